@@ -1,0 +1,1 @@
+"""Selective question answering with a bound on the error rate."""
