@@ -1,0 +1,170 @@
+"""A threshold with its promise: apply it, explain it, save it and load it."""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+
+from coin.errors import CoinError
+from coin.selective.bounds import Flags, Floats
+from coin.selective.inputs import Direction, NamedScores, as_numbers, sign
+from coin.selective.logistic import weighted_sum
+
+FORMAT = 1
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=0)]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid", allow_inf_nan=False))
+@dataclass(frozen=True)
+class Certificate:
+    """With probability 1 − δ over the labelled rows, at most α of accepted answers are wrong."""
+
+    threshold: float | None
+    """In the score's own units. None: nothing can be promised, and nothing is accepted."""
+    alpha: Share
+    delta: Share
+    direction: Direction
+    """An uncertainty is accepted at or below the threshold, a confidence at or above it."""
+    weights: dict[str, float]
+    """The score is this weighted sum of named columns. Empty for a single unnamed score."""
+    rows: Count
+    """How many labelled rows calibrated the threshold."""
+    accepted: Count
+    """How many of those it accepts."""
+    wrong: Count
+    """How many of the accepted ones are wrong."""
+    fitted_rows: Count = 0
+    """How many further rows were spent on fitting the weights."""
+    hints: tuple[str, ...] = ()
+    smallest_alpha: Share | None = None
+    """Without a threshold: the smallest α, to two digits, that these data do support."""
+    more_labels: Count | None = None
+    """Without a threshold: roughly how many more labels would give one; None if none would."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """How the answers, scores and labels were made, as free-form JSON."""
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The columns that `score` and `accepts` need; empty if they take plain numbers."""
+        return tuple(self.weights)
+
+    def score(self, scores: ArrayLike | NamedScores) -> Floats:
+        """The numbers that are compared with the threshold."""
+        if not isinstance(scores, pd.DataFrame | Mapping):
+            if len(self.weights) > 1:
+                raise CoinError(f"Expected a table with the columns {', '.join(self.scores)}.")
+            return as_numbers(scores, self.direction)
+        if not self.weights:
+            raise CoinError("This certificate is for one unnamed score; pass that column alone.")
+        if missing := [name for name in self.scores if name not in scores]:
+            raise CoinError(f"The certificate needs the missing column(s) {', '.join(missing)}.")
+        columns = [as_numbers(scores[name], name) for name in self.scores]
+        if len({column.shape for column in columns}) > 1:
+            raise CoinError(f"The columns {', '.join(self.scores)} differ in length.")
+        return weighted_sum(np.stack(columns, axis=-1), np.array(list(self.weights.values())))
+
+    def accepts(self, scores: ArrayLike | NamedScores) -> Flags:
+        """Which answers to give. All False where there is no threshold."""
+        values = self.score(scores)
+        if self.threshold is None:
+            return np.zeros(values.shape, dtype=bool)
+        return sign(self.direction) * values <= sign(self.direction) * self.threshold
+
+    def explain(self) -> str:
+        """The promise, or why there is none, in plain words; one statement per line."""
+        lines = self._refusal() if self.threshold is None else self._promise()
+        return "\n".join([*lines, *self.hints])
+
+    def _promise(self) -> list[str]:
+        name = " + ".join(self.scores) or f"the {self.direction}"
+        if len(self.weights) > 1:
+            name = f"the weighted sum of {', '.join(self.scores)}"
+        side = "at most" if self.direction == "uncertainty" else "at least"
+        return [
+            f"Answer when {name} is {side} {self.threshold:.6g}, and abstain otherwise.",
+            f"With {_percent(1 - self.delta)} confidence, at most {_percent(self.alpha)} of the "
+            "answers given are wrong, in the long run.",
+            f"Expect about {_percent(float(f'{self.accepted / self.rows:.2g}'))} of questions to "
+            f"be answered: {self.accepted:,} of the {self.rows:,} calibration rows were, "
+            f"{self.wrong:,} of them wrongly.",
+            "The promise rests on the labels being right, on future questions being drawn like "
+            "these, and on α having been chosen before looking at the results.",
+        ]
+
+    def _refusal(self) -> list[str]:
+        return [
+            f"Nothing can be promised at α = {self.alpha:g} with {_percent(1 - self.delta)} "
+            f"confidence from {self.rows + self.fitted_rows:,} labelled rows, so the certificate "
+            "abstains on everything.",
+            f"The smallest α that these data support is {self.smallest_alpha:g}."
+            if self.smallest_alpha
+            else "These data support no α up to 0.99.",
+            f"Roughly {self.more_labels:,} more labels could do it, if the error rates hold."
+            if self.more_labels
+            else "More labels are unlikely to help: even the surest answers are wrong too often. "
+            "Try a better score or model.",
+            "α must be chosen before looking at the results: confirm a new α on new labels.",
+        ]
+
+    def save(self, path: str | Path) -> None:
+        """Write JSON atomically: a reader sees the old file or the new one, never a part."""
+        path = Path(path)
+        try:
+            text = json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise CoinError(f"The certificate's recipe must be plain JSON: {error}.") from None
+        temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with temporary.open("w") as file:
+                    file.write(text + "\n")
+                    file.flush()
+                    os.fsync(file.fileno())
+                temporary.replace(path)
+            finally:
+                temporary.unlink(missing_ok=True)
+        except OSError as error:
+            raise CoinError(f"Cannot write {path}: {error.strerror}.") from None
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Certificate":
+        """Read a saved certificate. A damaged or newer one is refused."""
+        try:
+            fields = json.loads(Path(path).read_bytes())
+        except OSError as error:
+            raise CoinError(f"Cannot read {path}: {error.strerror}.") from None
+        except ValueError as error:
+            raise _damaged(path, f"not JSON: {error}") from None
+        version = fields.pop("format", None) if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise CoinError(f"{path} has the newer format {version}; upgrade coin to read it.")
+        if version != FORMAT:
+            raise _damaged(path, "no known 'format'")
+        try:
+            certificate = TypeAdapter(cls).validate_json(json.dumps(fields))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        counts_agree = certificate.wrong <= certificate.accepted <= certificate.rows
+        if not counts_agree or (certificate.threshold is None) != (certificate.accepted == 0):
+            raise _damaged(path, "its counts and threshold contradict each other")
+        return certificate
+
+
+def _damaged(path: str | Path, reason: str) -> CoinError:
+    return CoinError(f"{path} is damaged or not a certificate ({reason}); run coin certify again.")
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.10g}%"

@@ -1,0 +1,32 @@
+"""A logistic predictor of wrong answers from several scores."""
+
+import numpy as np
+from scipy.special import expit
+
+from coin.selective.bounds import Flags, Floats
+
+
+def fit_weights(features: Floats, correct: Flags, ridge: float = 1.0) -> Floats:
+    """Weights such that `features @ weights` rises with the log-odds of a wrong answer.
+
+    Newton's method on standardised columns. The ridge keeps the weights finite where the labels
+    are separable or all alike. The intercept is dropped, as only the order of answers matters.
+    """
+    scale = np.where(np.ptp(features, axis=0) > 0, features.std(axis=0), np.inf)
+    x = np.column_stack([(features - features.mean(axis=0)) / scale, np.ones(len(features))])
+    weights = np.zeros(x.shape[1])
+    for _ in range(50):
+        p = expit(x @ weights)
+        gradient = x.T @ (p - ~correct) + ridge * weights
+        hessian = (x.T * (p * (1 - p))) @ x + ridge * np.eye(len(weights))
+        step = np.linalg.solve(hessian, gradient)
+        weights -= step
+        if np.abs(step).max() < 1e-6:
+            break
+    return weights[:-1] / scale
+
+
+def weighted_sum(features: Floats, weights: Floats) -> Floats:
+    """`features @ weights`, added in a fixed order so that equal rows get equal floats."""
+    terms = (weight * column for weight, column in zip(weights, features.T, strict=True))
+    return sum(terms, start=np.zeros(features.shape[:-1]))
