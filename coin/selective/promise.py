@@ -13,7 +13,8 @@ from coin.selective.advice import more_rows, score_hints, size_hints, smallest_a
 from coin.selective.certificate import Certificate
 from coin.selective.inputs import Direction, NamedScores, as_labels, as_scores, as_share, sign
 from coin.selective.logistic import fit_weights, weighted_sum
-from coin.selective.several import best_score, rank_columns, should_combine, split_rows
+from coin.selective.rules import Ranked
+from coin.selective.several import best_scores, should_combine, split_rows
 
 
 def certify(
@@ -52,8 +53,8 @@ def certify(
         scores, labels = weighted_sum(scores[held_out], weights)[:, None], labels[held_out]
         options = [(dict(zip(names, (weights * signs).tolist(), strict=True)), 1)]
 
-    calibration, level = rank_columns(scores, labels), delta / len(options)
-    best, threshold = best_score(calibration, alpha, level)
+    calibration, level = Ranked.sort(scores.T, labels), delta / len(options)
+    best, threshold = (a.item() for a in best_scores(calibration, len(options), alpha, level))
     accepted = scores[:, best] <= threshold
     chosen, factor = options[best]
     certificate = Certificate(

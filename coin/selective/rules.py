@@ -24,8 +24,9 @@ class Ranked:
 
     @classmethod
     def sort(cls, scores: Floats, correct: Flags) -> "Ranked":
-        """Order one set of answers, or one set per row."""
-        scores, correct = np.atleast_2d(scores, correct)
+        """Order each set along the last axis. Sets that share their labels may broadcast them."""
+        n = scores.shape[-1]
+        scores, correct = (a.reshape(-1, n) for a in np.broadcast_arrays(scores, correct))
         order = scores.argsort()
         return cls(np.take_along_axis(scores, order, 1), np.take_along_axis(correct, order, 1))
 

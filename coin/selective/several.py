@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from coin.selective.bounds import Flags, Floats
+from coin.selective.bounds import Counts, Flags, Floats
 from coin.selective.rules import Ranked, certified, pick
 
 FITTED_SHARE = 0.3
@@ -15,22 +15,19 @@ def should_combine(n: int, k: int) -> bool:
     return k > 1 and n >= max(500, 20 * k)
 
 
-def rank_columns(scores: Floats, correct: Flags) -> Ranked:
-    """One calibration set for each column of n × K scores."""
-    return Ranked.sort(scores.T, np.broadcast_to(correct, scores.T.shape))
+def best_scores(calibration: Ranked, k: int, alpha: float, delta: float) -> tuple[Counts, Floats]:
+    """Certify each score at δ, and keep the one that accepts the most right answers.
 
-
-def best_score(calibration: Ranked, alpha: float, delta: float) -> tuple[int, float]:
-    """Certify each score at δ; return the one that keeps most right answers, and its threshold.
-
-    The choice keeps the promise at K·δ, by a union bound, so callers pass δ/K.
+    Every k consecutive sets are one table's scores. Returns each table's choice and its threshold.
+    The choice keeps the promise only at k·δ, by a union bound.
     """
     thresholds = certified(calibration, alpha, delta)
-    best = int(pick(calibration.right, calibration.accepted(thresholds[:, None])[:, 0]).argmax())
-    return best, float(thresholds[best])
+    right = pick(calibration.right, calibration.accepted(thresholds[:, None])[:, 0])
+    best = right.reshape(-1, k).argmax(axis=1)
+    return best, pick(thresholds.reshape(-1, k), best)
 
 
-def split_rows(scores: Floats, correct: Flags) -> tuple[np.ndarray, np.ndarray]:
+def split_rows(scores: Floats, correct: Flags) -> tuple[Counts, Counts]:
     """A random split into rows to fit on and rows to calibrate on, the same for any row order.
 
     The rows are sorted and then shuffled. The shuffle is seeded by a hash of the table: a fixed
