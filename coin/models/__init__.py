@@ -1,0 +1,1 @@
+"""Everything that runs a model. `settings`, `prompts` and `revisions` import no torch."""

@@ -1,0 +1,72 @@
+"""Models that read two texts at once: entailment and similarity."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from sentence_transformers import CrossEncoder
+
+from coin.errors import CoinError
+from coin.models.loading import in_batches, pick_device, reading, source, tune_for_cpu
+from coin.models.settings import Hardware, Model
+from coin.pairs import Pair
+
+LABELS = ("entail", "neutral", "contradict")  # in the order of coin.pairs
+
+
+class PairModel:
+    """Gives the three NLI probabilities if `entailment`, else one similarity in [0, 1]."""
+
+    def __init__(self, model: Model, hardware: Hardware, entailment: bool) -> None:
+        device = pick_device(hardware.device)
+        with reading(model):
+            self.encoder = CrossEncoder(
+                model.name, device=device, model_kwargs={"dtype": model.dtype}, **source(model)
+            )
+        self.network, self.tokenizer = tune_for_cpu(self.encoder.model.eval()), self.encoder.tokenizer
+        self.order = _label_order(model, self.network.config.id2label, entailment)
+        self.context = min(self.tokenizer.model_max_length, 512)
+        self.block = 2048 if device == "cpu" else 32768  # tokens in a batch
+
+    @torch.inference_mode()
+    def compare(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
+        """Batches of (the pair's index, its values), longest pairs first."""
+        firsts, seconds = zip(*map(self._texts, pairs), strict=True)
+        encoded = self.tokenizer(list(firsts), list(seconds), truncation=True, max_length=self.context)
+        lengths = [len(tokens) for tokens in encoded["input_ids"]]
+
+        def work(batch: list[int]) -> Iterator[dict[int, list[float]]]:
+            features = {name: [column[i] for i in batch] for name, column in encoded.items()}
+            inputs = self.tokenizer.pad(features, return_tensors="pt", verbose=False)
+            logits = self.network(**inputs.to(self.network.device)).logits.float()
+            if not logits.isfinite().all():
+                raise CoinError(f"{self.network.name_or_path} returned NaN.")
+            values = logits.softmax(-1)[:, self.order] if self.order else logits.sigmoid()
+            yield dict(enumerate(values.tolist()))
+
+        order = sorted(range(len(pairs)), key=lambda index: -lengths[index])
+        yield from in_batches(order, lambda index: self.block // lengths[index], work)
+
+    def _texts(self, pair: Pair) -> tuple[str, str]:
+        """The question before each answer. It loses its start if it must, so the answers survive."""
+        question = pair.question
+        if len("".join([question, *pair]).encode()) > self.context - 8:  # else it surely fits
+            tokens = [self.tokenizer.tokenize(text, verbose=False) for text in pair]
+            room = max(0, (self.context - 16 - len(tokens[1]) - len(tokens[2])) // 2)
+            if len(tokens[0]) > room:
+                question = self.tokenizer.convert_tokens_to_string(tokens[0][len(tokens[0]) - room :])
+        return f"{question} {pair.first}".strip(), f"{question} {pair.second}".strip()
+
+
+def _label_order(model: Model, labels: dict[int, str], entailment: bool) -> list[int]:
+    """Where this model keeps entailment, neutral and contradiction: models differ."""
+    if not entailment:
+        if len(labels) != 1:
+            raise CoinError(f"{model.name} is no similarity model: it has {len(labels)} outputs.")
+        return []
+    order = [i for stem in LABELS for i, name in labels.items() if name.lower().startswith(stem)]
+    if len(order) != len(LABELS):
+        raise CoinError(
+            f"Cannot tell entailment, neutral and contradiction among the labels of {model.name}: "
+            f"{', '.join(labels.values())}."
+        )
+    return order

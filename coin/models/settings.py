@@ -1,0 +1,38 @@
+"""Which model runs, how it decodes, and on what."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+
+@dataclass(frozen=True)
+class Model:
+    """A hub id, a folder, or a name that the server at `url` knows."""
+
+    name: str | None
+    revision: str | None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"]
+    trust_remote_code: bool
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Generation:
+    beams: Annotated[int, Field(ge=1, le=100)]
+    samples: Annotated[int, Field(ge=0, le=1000)]
+    max_new_tokens: Annotated[int, Field(ge=1, le=4096)]
+    temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    top_p: Annotated[float, Field(gt=0, le=1)]
+    length_penalty: Annotated[float, Field(ge=-10, le=10)]
+    image_tiling: bool
+    seed: Annotated[int, Field(ge=0)]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What changes the speed and never the result, so no cache key holds it."""
+
+    device: Annotated[str, Field(pattern=r"^(auto|spread|cpu|mps|cuda(:\d+)?)$")]
+    batch_size: Annotated[int, Field(ge=1)] | None
+    concurrency: Annotated[int, Field(ge=1, le=1024)]

@@ -1,0 +1,135 @@
+"""Between text and one model's tokens: its chat template, special tokens and stop tokens."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jinja2
+from PIL import Image, ImageOps
+from transformers import AutoProcessor, AutoTokenizer, PreTrainedConfig
+
+from coin.errors import CoinError
+from coin.models.loading import reading, source
+from coin.models.prompts import Prompt, Question, first_line
+from coin.models.settings import Model
+
+OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
+FIXED_DATE = "1 January 2025"  # for templates that would otherwise write today's
+
+
+class Codec:
+    def __init__(self, model: Model, config: PreTrainedConfig, sees_images: bool) -> None:
+        self.config, self.sees_images = config, sees_images
+        with reading(model):
+            auto_class = AutoProcessor if sees_images else AutoTokenizer
+            self.processor = auto_class.from_pretrained(model.name, **source(model))
+        self.tokenizer = self.processor.tokenizer if sees_images else self.processor
+        self.tokenizer.padding_side = "right" if config.is_encoder_decoder else "left"
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+
+    def render(self, prompt: Prompt, question: Question) -> str:
+        """The model's exact input, to be tokenised with `add_special_tokens=False`."""
+        choices = [self._defuse(choice) for choice in question.choices]
+        question = replace(question, text=self._defuse(question.text), choices=choices)
+        if self.processor.chat_template:
+            return self._close_thought(self._chat(prompt, question, self._has_system_role))
+        if self.config.is_encoder_decoder:  # it would have to read the examples for every question
+            prompt = replace(prompt, examples=())
+        before, after = self._frame
+        return before + prompt.plain(question) + after
+
+    def batch(self, texts: list[str], images: Sequence[bytes | None], tiling: bool) -> Any:
+        """Padded tensors for `RowDecoder`."""
+        options: dict[str, Any] = {}
+        if any(images):
+            options["images"] = [[_open(image)] if image else [] for image in images]
+            known = self.processor.image_processor.valid_kwargs.__annotations__
+            switches = {"do_image_splitting", "crop_to_patches"} & known.keys()
+            options |= {} if tiling else dict.fromkeys(switches, False)
+        return self.processor(
+            text=texts, add_special_tokens=False, padding=True, return_tensors="pt", **options
+        )
+
+    def answer(self, tokens: Sequence[int], ends: set[int]) -> str:
+        text = self.tokenizer.decode([t for t in tokens if t not in ends], skip_special_tokens=True)
+        if OPEN_THOUGHT in self.tokenizer.decode(tokens):
+            raise CoinError("The model opens a reasoning block that its template cannot turn off.")
+        return first_line(text)
+
+    @cached_property
+    def line_breaks(self) -> set[int]:
+        return {token for token, text in enumerate(self._pieces) if "\n" in text or "\r" in text}
+
+    def spellings(self, label: str) -> list[int]:
+        """Every token that reads as `label`: "A" and " A" are different tokens."""
+        return [token for token, text in enumerate(self._pieces) if text.strip(" ") == label]
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        tokens = [[token] for token in range(len(self.tokenizer))]
+        if self.tokenizer.is_fast:
+            return self.tokenizer.backend_tokenizer.decode_batch(tokens, skip_special_tokens=False)
+        return self.tokenizer.batch_decode(tokens)
+
+    def _chat(self, prompt: Prompt, question: Question, system: bool) -> str:
+        messages: list[Any] = prompt.messages(question, system)
+        if self.sees_images:
+            for message in messages:
+                message["content"] = [{"type": "text", "text": message["content"]}]
+            if question.image:
+                messages[-1]["content"].insert(0, {"type": "image"})
+        text = self.processor.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=True,
+            **self._template_options,
+        )
+        # A processor's template leaves BOS to the tokenizer; a tokenizer's template is complete.
+        start = self._frame[0] if self.sees_images else ""
+        return start + text.removeprefix(start)
+
+    @cached_property
+    def _template_options(self) -> dict[str, Any]:
+        options = {"enable_thinking": False, "date_string": FIXED_DATE}
+        return {key: options[key] for key in options if key in str(self.processor.chat_template)}
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        """Some templates refuse a system turn, some drop it, and image models do worse with one."""
+        try:
+            probe = self._chat(Prompt("‹probe›", ()), Question("", ""), system=True)
+        except jinja2.TemplateError:
+            return False
+        return "‹probe›" in probe and not self.sees_images
+
+    def _close_thought(self, text: str) -> str:
+        """Give a model that must think an empty, finished thought, so that its answer is next."""
+        thinks = CLOSE_THOUGHT in str(self.processor.chat_template)
+        if not thinks or text.rstrip().endswith(CLOSE_THOUGHT):
+            return text
+        return text.removesuffix(f"{OPEN_THOUGHT}\n") + f"{OPEN_THOUGHT}\n\n{CLOSE_THOUGHT}\n\n"
+
+    @cached_property
+    def _frame(self) -> tuple[str, str]:
+        """The special tokens that the tokenizer would put before and after a text."""
+        encoded = self.tokenizer("a", return_special_tokens_mask=True)
+        tokens, special = encoded["input_ids"], encoded["special_tokens_mask"]
+        first, last = special.index(0), len(special) - special[::-1].index(0)
+        return self.tokenizer.decode(tokens[:first]), self.tokenizer.decode(tokens[last:])
+
+    def _defuse(self, text: str) -> str:
+        """Put a space inside each control token in a user's text, so that it stays text."""
+        return self._control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+
+    @cached_property
+    def _control_tokens(self) -> re.Pattern[str]:
+        added = (token.content for token in self.tokenizer.added_tokens_decoder.values())
+        tags = [re.escape(token) for token in added if token.startswith(("<", "["))]
+        return re.compile("|".join(tags) or "(?!)")
+
+
+def _open(image: bytes) -> Image.Image:
+    return ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGB")
