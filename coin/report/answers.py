@@ -1,0 +1,92 @@
+"""What the responses themselves show: accuracy, how well each score ranks them, and mistakes."""
+
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from string import ascii_uppercase
+
+import pandas as pd
+
+from coin.report.names import describe, spell, varying
+from coin.report.outcomes import Outcome, by_panel, grouped, main_outcomes
+from coin.selective import auroc
+
+POOL = ["judge", "samples", "questions", "variant"]
+MISTAKES = 8
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One set of judged answers, with the AUROC of each score that was tried on it."""
+
+    model: str
+    dataset: str
+    note: str
+    questions: int
+    accuracy: float
+    aurocs: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """An answer that was judged wrong and that the median threshold at `alpha` accepts."""
+
+    outcome: Outcome
+    method: str
+    alpha: float
+    threshold: float
+    score: float
+    question: str
+    response: str
+    references: list[str]
+
+
+def find_pools(outcomes: list[Outcome]) -> list[Pool]:
+    pools = []
+    for panel in by_panel(outcomes):
+        fields = varying([each.setting for each in panel], POOL)
+        for group in grouped(panel, lambda each: describe(each.setting, POOL)):
+            first = group[0]
+            scored = {spell("uncertainty", each.setting.uncertainty): each for each in group}
+            aurocs = {name: _auroc(each) for name, each in scored.items()}
+            note = describe(first.setting, dict.fromkeys(["judge", *fields]))
+            accuracy = first.responses["correct"].mean()
+            pools.append(Pool(*first.panel, note, first.setting.questions, accuracy, aurocs))
+    return pools
+
+
+def find_mistakes(outcomes: list[Outcome]) -> list[Mistake]:
+    """The surest wrong answers, taken from each panel in turn."""
+    if not any({"question", "response"} <= set(each.responses) for each in outcomes):
+        return []
+    turns = zip_longest(*map(_mistakes, main_outcomes(outcomes)))
+    return list(islice(filter(None, chain.from_iterable(turns)), MISTAKES))
+
+
+def _auroc(outcome: Outcome) -> float:
+    rows = outcome.scored()
+    return auroc(rows["score"], rows["correct"])
+
+
+def _mistakes(outcome: Outcome) -> list[Mistake]:
+    """At the strictest α that is not greyed."""
+    method = outcome.first_of("certified", "coin_cp", "coin_hfd", "ca")
+    alpha, trials = outcome.trusted(method)["alpha"].min(), outcome.trials
+    threshold = trials["threshold"][(trials["method"] == method) & (trials["alpha"] == alpha)]
+    if threshold.isna().all():
+        return []
+    median, rows = threshold.median(), outcome.scored().dropna(subset=["question", "response"])
+    wrong = rows[~rows["correct"] & (rows["score"] <= median)].nsmallest(MISTAKES, "score")
+    return [
+        Mistake(outcome, method, alpha, median, row["score"], row["question"], *_texts(row))
+        for _, row in wrong.iterrows()
+    ]
+
+
+def _texts(row: pd.Series) -> tuple[str, list[str]]:
+    """The response and the references, with each option's text after its letter."""
+    choices, references = (
+        list(row[name]) if pd.api.types.is_list_like(row.get(name)) else []
+        for name in ("choices", "answer")
+    )
+    options = {key: f"{key}. {text}" for key, text in zip(ascii_uppercase, choices, strict=False)}
+    return options.get(row["response"], row["response"]), [options.get(r, r) for r in references]

@@ -1,0 +1,108 @@
+"""What each setting gave, which of them stands for a panel, and which can be compared."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from coin.report import paper
+from coin.report.results import PANEL, SETTING, Results, Setting
+from coin.selective import summarize
+
+FACTORS = [name for name in SETTING if name not in PANEL]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One setting's summary, with a row per method and α, and the answers behind it."""
+
+    setting: Setting
+    run: str
+    trials: pd.DataFrame
+    summary: pd.DataFrame
+    responses: pd.DataFrame
+
+    @property
+    def panel(self) -> tuple[str, str]:
+        return self.setting.model, self.setting.dataset
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self.trials["method"].unique())
+
+    def curve(self, method: str) -> pd.DataFrame:
+        """One method's summary by α; empty if the method was not run."""
+        rows = self.summary[self.summary["method"] == method]
+        return rows.set_index(rows["alpha"].round(6)).sort_index()
+
+    def trusted(self, method: str) -> pd.DataFrame:
+        """The curve without its greyed points."""
+        curve = self.curve(method)
+        return curve[curve["reliable"]]
+
+    def first_of(self, *methods: str) -> str:
+        """The first of these methods that was run, or else any that was."""
+        return next(method for method in (*methods, *self.methods) if method in self.methods)
+
+    def scored(self) -> pd.DataFrame:
+        """The responses that could be accepted, with this setting's score as `score`."""
+        name = self.setting.uncertainty
+        rows = self.responses.assign(score=self.responses[name].astype(float))
+        if name == "confidence":
+            rows["score"] *= -1
+        if "response" in rows:
+            rows = rows[rows["response"].astype("string").str.strip().ne("").fillna(True)]
+        return rows.astype({"correct": bool})
+
+
+def find_outcomes(results: Results) -> list[Outcome]:
+    """An outcome per setting. Within a panel, the one nearest the paper's setting comes first."""
+    if results.trials.empty:
+        return []
+    pools = dict(iter(results.responses.groupby(["run", *PANEL])))
+    outcomes = []
+    for key, trials in results.trials.groupby(SETTING, sort=False, dropna=False):
+        values: list[Any] = [None if pd.isna(value) else value for value in key]
+        setting, run = Setting(*values), trials["run"].iloc[0]
+        responses = pools[run, setting.model, setting.dataset]
+        outcomes.append(Outcome(setting, run, trials, summarize(trials), responses))
+    return sorted(outcomes, key=lambda each: (each.panel[::-1], _distance(each.setting)))
+
+
+def _distance(setting: Setting) -> tuple:
+    return (
+        abs(setting.split - paper.SPLIT),
+        abs(setting.delta - paper.DELTA),
+        -setting.questions,
+        len(paper.departures(setting)),
+        -(setting.samples or 0),
+        setting.variant,
+    )
+
+
+def grouped(outcomes: Iterable[Outcome], key: Callable[[Outcome], Hashable]) -> list[list[Outcome]]:
+    groups = defaultdict(list)
+    for outcome in outcomes:
+        groups[key(outcome)].append(outcome)
+    return list(groups.values())
+
+
+def by_panel(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
+    return grouped(outcomes, lambda outcome: outcome.panel)
+
+
+def main_outcomes(outcomes: list[Outcome]) -> list[Outcome]:
+    """The outcome that stands for each model and data set."""
+    return [panel[0] for panel in by_panel(outcomes)]
+
+
+def sweeps(outcomes: list[Outcome], factor: str) -> list[list[Outcome]]:
+    """For each panel that has one, the largest set of outcomes that differ in `factor` alone."""
+    blank: dict[str, Any] = {factor: None}
+    largest = [
+        max(grouped(panel, lambda outcome: replace(outcome.setting, **blank)), key=len)
+        for panel in by_panel(outcomes)
+    ]
+    return [sweep for sweep in largest if len(sweep) > 1]
