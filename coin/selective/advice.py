@@ -6,7 +6,7 @@ from bisect import bisect_left
 import numpy as np
 from scipy.special import betainc
 
-from coin.selective.bounds import Flags, Floats, fewest_rows, passes
+from coin.selective.bounds import Counts, Flags, Floats, fewest_rows, passes
 from coin.selective.metrics import auroc
 from coin.selective.rules import STARTS, Ranked, certified, starts
 
@@ -60,7 +60,7 @@ def more_rows(calibration: Ranked, alpha: float, delta: float) -> int | None:
     sets = np.arange(len(calibration.scores))[:, None]
     candidates = [np.flatnonzero(row) for row in calibration.is_candidate]
 
-    def next_candidates(accepted: Floats) -> np.ndarray:
+    def next_candidates(accepted: Floats) -> Counts:
         return np.array([row[row.searchsorted(accepted)] for row in candidates])
 
     for total in np.geomspace(max(1.1 * n, fewest), 1000 * max(n, fewest), 50).round():

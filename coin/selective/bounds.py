@@ -10,7 +10,7 @@ Counts = NDArray[np.integer]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-TABLE_SIZE = 4096
+TABLE_SIZE = 1024
 
 
 def clopper_pearson(wrong: Counts, accepted: Counts, delta: float) -> Floats:
@@ -56,6 +56,7 @@ def passes(wrong: Counts, alpha: float, level: float) -> Flags:
     table = tolerated(np.arange(0, size + stride, stride), alpha, level)
     passed = wrong <= table.repeat(stride)[:size]
     if stride > 1:
-        row, m = np.nonzero(~passed & (wrong <= table[1:].repeat(stride)[:size]))
+        between = ~passed & (wrong <= table[1:].repeat(stride)[:size])
+        row, m = np.divmod(np.flatnonzero(between), size)
         passed[row, m] = bdtr(wrong[row, m], m, alpha) <= level
     return passed

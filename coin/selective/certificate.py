@@ -16,7 +16,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from coin.errors import CoinError
 from coin.selective.bounds import Flags, Floats
 from coin.selective.inputs import Direction, NamedScores, as_numbers, sign
-from coin.selective.logistic import weighted_sum
+from coin.selective.several import combine
 
 FORMAT = 1
 
@@ -35,8 +35,8 @@ class Certificate:
     delta: Share
     direction: Direction
     """An uncertainty is accepted at or below the threshold, a confidence at or above it."""
-    weights: dict[str, float]
-    """The score is this weighted sum of named columns. Empty for a single unnamed score."""
+    scores: tuple[str, ...]
+    """The columns that `score` and `accepts` need; empty for a single unnamed score."""
     rows: Count
     """How many labelled rows calibrated the threshold."""
     accepted: Count
@@ -45,6 +45,10 @@ class Certificate:
     """How many of the accepted ones are wrong."""
     fitted_rows: Count = 0
     """How many further rows were spent on fitting the weights."""
+    weights: tuple[float, ...] = ()
+    """Where several columns are combined: the weight of each one's percentile."""
+    knots: tuple[Annotated[tuple[float, ...], Field(min_length=1)], ...] = ()
+    """Where several columns are combined: the values that each one's percentile is read from."""
     hints: tuple[str, ...] = ()
     smallest_alpha: Share | None = None
     """Without a threshold: the smallest α, to two digits, that these data do support."""
@@ -53,25 +57,20 @@ class Certificate:
     recipe: dict[str, Any] = field(default_factory=dict)
     """How the answers, scores and labels were made, as free-form JSON."""
 
-    @property
-    def scores(self) -> tuple[str, ...]:
-        """The columns that `score` and `accepts` need; empty if they take plain numbers."""
-        return tuple(self.weights)
-
     def score(self, scores: ArrayLike | NamedScores) -> Floats:
         """The numbers that are compared with the threshold."""
         if not isinstance(scores, pd.DataFrame | Mapping):
-            if len(self.weights) > 1:
+            if self.weights:
                 raise CoinError(f"Expected a table with the columns {', '.join(self.scores)}.")
             return as_numbers(scores, self.direction)
-        if not self.weights:
+        if not self.scores:
             raise CoinError("This certificate is for one unnamed score; pass that column alone.")
         if missing := [name for name in self.scores if name not in scores]:
             raise CoinError(f"The certificate needs the missing column(s) {', '.join(missing)}.")
         columns = [as_numbers(scores[name], name) for name in self.scores]
         if len({column.shape for column in columns}) > 1:
             raise CoinError(f"The columns {', '.join(self.scores)} differ in length.")
-        return weighted_sum(np.stack(columns, axis=-1), np.array(list(self.weights.values())))
+        return combine(columns, self.weights, self.knots) if self.weights else columns[0]
 
     def accepts(self, scores: ArrayLike | NamedScores) -> Flags:
         """Which answers to give. All False where there is no threshold."""
@@ -86,9 +85,8 @@ class Certificate:
         return "\n".join([*lines, *self.hints])
 
     def _promise(self) -> list[str]:
-        name = " + ".join(self.scores) or f"the {self.direction}"
-        if len(self.weights) > 1:
-            name = f"the weighted sum of {', '.join(self.scores)}"
+        names = ", ".join(self.scores) or f"the {self.direction}"
+        name = f"the combination of {names}" if self.weights else names
         side = "at most" if self.direction == "uncertainty" else "at least"
         return [
             f"Answer when {name} is {side} {self.threshold:.6g}, and abstain otherwise.",
@@ -111,8 +109,8 @@ class Certificate:
             else "These data support no α up to 0.99.",
             f"Roughly {self.more_labels:,} more labels could do it, if the error rates hold."
             if self.more_labels
-            else "More labels are unlikely to help: even the surest answers are wrong too often. "
-            "Try a better score or model.",
+            else "More labels will not help if the error rates hold: here even the surest answers "
+            "are wrong too often. Try a better score or model.",
             "α must be chosen before looking at the results: confirm a new α on new labels.",
         ]
 
@@ -156,10 +154,18 @@ class Certificate:
         except ValidationError as error:
             first = error.errors()[0]
             raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-        counts_agree = certificate.wrong <= certificate.accepted <= certificate.rows
-        if not counts_agree or (certificate.threshold is None) != (certificate.accepted == 0):
-            raise _damaged(path, "its counts and threshold contradict each other")
+        if not certificate._is_consistent():
+            raise _damaged(path, "its fields contradict each other")
         return certificate
+
+    def _is_consistent(self) -> bool:
+        combined = len(self.scores) if len(self.scores) > 1 else 0
+        return (
+            self.wrong <= self.accepted <= self.rows
+            and (self.threshold is None) == (self.accepted == 0)
+            and len(self.weights) == len(self.knots) == combined
+            and all(list(row) == sorted(row) for row in self.knots)
+        )
 
 
 def _damaged(path: str | Path, reason: str) -> CoinError:

@@ -24,9 +24,3 @@ def fit_weights(features: Floats, correct: Flags, ridge: float = 1.0) -> Floats:
         if np.abs(step).max() < 1e-6:
             break
     return weights[:-1] / scale
-
-
-def weighted_sum(features: Floats, weights: Floats) -> Floats:
-    """`features @ weights`, added in a fixed order so that equal rows get equal floats."""
-    terms = (weight * column for weight, column in zip(weights, features.T, strict=True))
-    return sum(terms, start=np.zeros(features.shape[:-1]))

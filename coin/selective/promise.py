@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from coin.errors import CoinError
 from coin.selective.advice import more_rows, score_hints, size_hints, smallest_alpha
+from coin.selective.bounds import Flags, Floats
 from coin.selective.certificate import Certificate
 from coin.selective.inputs import Direction, NamedScores, as_labels, as_scores, as_share, sign
-from coin.selective.logistic import fit_weights, weighted_sum
 from coin.selective.rules import Ranked
-from coin.selective.several import best_scores, should_combine, split_rows
+from coin.selective.several import best_scores, combine, fit_combination, should_combine, split_rows
 
 
 def certify(
@@ -35,47 +35,63 @@ def certify(
     alpha, delta, labels = as_share(alpha, "alpha"), as_share(delta, "delta"), as_labels(correct)
     columns = _columns(uncertainty)
     names = sorted(columns)
-    signs = [sign(direction.get(n) if isinstance(direction, Mapping) else direction) for n in names]
-    scores = np.column_stack([as_scores(columns[n], n or "scores", len(labels)) for n in names])
-    scores *= signs
+    if not isinstance(direction, Mapping):
+        direction = dict.fromkeys(names, direction)
+    signs = np.array([[sign(direction.get(name))] for name in names])
+    scores = np.array([as_scores(columns[name], name or "scores", len(labels)) for name in names])
+    uncertainties = signs * scores
     hints = [
         hint
-        for name, column in zip(names, scores.T, strict=True)
-        for hint in score_hints(f"The score {name}".strip(), column, labels)
+        for name, score in zip(names, uncertainties, strict=True)
+        for hint in score_hints(f"The score {name}".strip(), score, labels)
     ]
 
-    # Each option is a weighted sum of the user's columns, and the way in which that sum points.
-    options = [({n: 1.0} if n else {}, s) for n, s in zip(names, signs, strict=True)]
-    total = len(labels)
-    if should_combine(*scores.shape):
+    if should_combine(len(labels), len(names)):
         fitted, held_out = split_rows(scores, labels)
-        weights = fit_weights(scores[fitted], labels[fitted])
-        scores, labels = weighted_sum(scores[held_out], weights)[:, None], labels[held_out]
-        options = [(dict(zip(names, (weights * signs).tolist(), strict=True)), 1)]
+        weights, knots = fit_combination(scores[:, fitted], labels[fitted])
+        combined = combine(scores[:, held_out], weights, knots)
+        _, certificate = _certify_best(combined[None], labels[held_out], alpha, delta)
+        more = certificate.more_labels
+        certificate = replace(
+            certificate,
+            scores=tuple(names),
+            weights=tuple(weights.tolist()),
+            knots=tuple(map(tuple, knots.tolist())),
+            fitted_rows=len(fitted),
+            more_labels=more and math.ceil(more * len(labels) / len(held_out)),
+        )
+    else:
+        best, certificate = _certify_best(uncertainties, labels, alpha, delta)
+        name, threshold = names[best], certificate.threshold
+        certificate = replace(
+            certificate,
+            scores=(name,) if name else (),
+            direction=direction[name],
+            threshold=None if threshold is None else threshold * sign(direction[name]) + 0.0,
+        )
+    return replace(certificate, hints=(*hints, *certificate.hints))
 
-    calibration, level = Ranked.sort(scores.T, labels), delta / len(options)
-    best, threshold = (a.item() for a in best_scores(calibration, len(options), alpha, level))
-    accepted = scores[:, best] <= threshold
-    chosen, factor = options[best]
-    certificate = Certificate(
-        threshold=None if math.isnan(threshold) else factor * threshold + 0.0,
+
+def _certify_best(
+    uncertainties: Floats, correct: Flags, alpha: float, delta: float
+) -> tuple[int, Certificate]:
+    """Share δ among K × n uncertainties; return the best one's index and its certificate."""
+    k, n = uncertainties.shape
+    calibration, level = Ranked.sort(uncertainties, correct), delta / k
+    (best,), (threshold,) = best_scores(calibration, k, alpha, level)
+    accepted, refused = uncertainties[best] <= threshold, math.isnan(threshold)
+    return best, Certificate(
+        threshold=None if refused else float(threshold),
         alpha=alpha,
         delta=delta,
-        direction="uncertainty" if factor == 1 else "confidence",
-        weights=chosen,
-        rows=len(labels),
+        direction="uncertainty",
+        scores=(),
+        rows=n,
         accepted=int(accepted.sum()),
-        wrong=int((accepted & ~labels).sum()),
-        fitted_rows=total - len(labels),
-        hints=(*hints, *size_hints(len(labels), alpha, level)),
-    )
-    if certificate.threshold is not None:
-        return certificate
-    more = more_rows(calibration, alpha, level)
-    return replace(
-        certificate,
-        smallest_alpha=smallest_alpha(calibration, alpha, level),
-        more_labels=more and math.ceil(more * total / len(labels)),
+        wrong=int((accepted & ~correct).sum()),
+        hints=tuple(size_hints(n, alpha, level)),
+        smallest_alpha=smallest_alpha(calibration, alpha, level) if refused else None,
+        more_labels=more_rows(calibration, alpha, level) if refused else None,
     )
 
 

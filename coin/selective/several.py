@@ -1,18 +1,22 @@
 """Two ways to use several scores that keep the certified rule's proof, and which one to take."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from coin.selective.bounds import Counts, Flags, Floats
+from coin.selective.logistic import fit_weights
 from coin.selective.rules import Ranked, certified, pick
 
-FITTED_SHARE = 0.3
+FITTED_SHARE = 0.25
+KNOTS = 40
 
 
 def should_combine(n: int, k: int) -> bool:
-    """Whether to fit a combination rather than split δ. It may depend on n and K alone."""
-    return k > 1 and n >= max(500, 20 * k)
+    """Whether to fit a combination rather than split δ. The proof lets it see only n and K."""
+    return k > 1 and n >= max(100, 2000 / k)
 
 
 def best_scores(calibration: Ranked, k: int, alpha: float, delta: float) -> tuple[Counts, Floats]:
@@ -28,14 +32,40 @@ def best_scores(calibration: Ranked, k: int, alpha: float, delta: float) -> tupl
 
 
 def split_rows(scores: Floats, correct: Flags) -> tuple[Counts, Counts]:
-    """A random split into rows to fit on and rows to calibrate on, the same for any row order.
+    """Split the rows of K × n scores at random into some to fit on and some to calibrate on.
 
-    The rows are sorted and then shuffled. The shuffle is seeded by a hash of the table: a fixed
-    seed would send the same ranks to the same side in every data set, which is not a random split.
+    The rows are sorted by their ranks, so that their order and the scores' units do not matter,
+    and then shuffled. A hash of the table seeds the shuffle: a fixed seed would send the same
+    ranks to the same side in every data set, which is not a random split.
     """
-    table = np.ascontiguousarray(np.c_[scores + 0.0, correct])  # Adding 0 turns −0 into 0.
-    order = table.view(f"S{table.shape[1] * table.itemsize}").ravel().argsort()
-    seed = int.from_bytes(hashlib.sha256(table[order]).digest())
+    ranks = [np.unique(score, return_inverse=True)[1] for score in scores]
+    table = np.array([*ranks, correct], dtype="<i4")
+    order = np.lexsort(table)
+    seed = int.from_bytes(hashlib.sha256(table[:, order].tobytes()).digest())
     shuffled = np.random.default_rng(seed).permutation(order)
     fitted = round(FITTED_SHARE * len(correct))
     return shuffled[:fitted], shuffled[fitted:]
+
+
+def percentile(score: ArrayLike, knots: ArrayLike) -> Floats:
+    """The share of the sorted knots that lie under each score; equal ones count half."""
+    score, knots = np.asarray(score), np.asarray(knots)
+    return (knots.searchsorted(score, "left") + knots.searchsorted(score, "right")) / 2 / len(knots)
+
+
+def fit_combination(scores: Floats, correct: Flags) -> tuple[Floats, Floats]:
+    """A weight and a row of knots for each of K × n scores.
+
+    The logistic fit sees percentiles, because real scores pile up at one end and a sum of raw
+    values is then worse than its best part. The ridge grows with K, as few rows are spent here.
+    """
+    places = (np.arange(KNOTS) + 0.5) / KNOTS * len(correct)
+    knots = np.sort(scores)[:, places.astype(int)]
+    features = np.column_stack(list(map(percentile, scores, knots)))
+    return fit_weights(features, correct, ridge=2 * len(scores)), knots
+
+
+def combine(scores: Iterable[Floats], weights: Iterable[float], knots: Iterable) -> Floats:
+    """The weighted sum of percentiles, added in a fixed order so that equal rows stay equal."""
+    terms = zip(scores, weights, knots, strict=True)
+    return np.asarray(sum(weight * percentile(score, row) for score, weight, row in terms))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from coin.errors import CoinError
 from coin.selective.bounds import Counts, Flags, Floats, clopper_pearson, hoeffding
 from coin.selective.inputs import as_labelled, as_numbers, as_share
-from coin.selective.logistic import fit_weights, weighted_sum
+from coin.selective.logistic import fit_weights
 from coin.selective.rules import Ranked, alignment_q_values, authors_search, certified
 
 THRESHOLD_RULES: dict[str, Callable[[Ranked, float, float], Floats]] = {
@@ -122,8 +122,9 @@ def _trained_alignment(
 ) -> Floats:
     """Conformal alignment as Gui, Jin and Ren (2024) define it, with a trained predictor."""
     training = places < size // 2
+    # Not `@`, which may round equal rows differently and so split their tie.
     scores = np.array(
-        [weighted_sum(features, fit_weights(features[rows], labels[rows])) for rows in training]
+        [(features * fit_weights(features[rows], labels[rows])).sum(axis=1) for rows in training]
     )
     correct = np.broadcast_to(labels, scores.shape)
     calibration, test = (

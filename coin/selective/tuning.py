@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -11,64 +10,56 @@ from scipy.special import ndtr, ndtri
 from tqdm import tqdm
 
 from coin.errors import CoinError
-from coin.selective.bounds import Flags, Floats
+from coin.selective.bounds import Counts, Flags, Floats
 from coin.selective.inputs import as_share
-from coin.selective.logistic import fit_weights
 from coin.selective.rules import Ranked, certified
-from coin.selective.several import FITTED_SHARE, best_scores, should_combine
+from coin.selective.several import (
+    FITTED_SHARE,
+    best_scores,
+    fit_combination,
+    percentile,
+    should_combine,
+)
 from coin.selective.trials import CELLS_PER_BATCH
 
+POOL_ROWS = 10_000
+LEVELS = 500
 
-@dataclass(frozen=True)
-class Population:
-    """Answers with K equally good Gaussian scores, so that any threshold's true risk is known."""
 
-    error_rate: float = 0.3
-    auroc: float = 0.75
-    """Of each score alone."""
-    correlation: float = 0.5
-    """Between two scores, among the right answers and among the wrong ones."""
+def simulate_pool(k: int, correlation: float, rng: np.random.Generator) -> tuple[Counts, Flags]:
+    """K scores with an AUROC of 0.75 each for a pool of answers, 30% wrong, and the labels.
 
-    @property
-    def shift(self) -> float:
-        """How far wrong answers score above right ones, in standard deviations."""
-        return math.sqrt(2) * ndtri(self.auroc)
-
-    def draw(self, draws: int, n: int, k: int, rng: np.random.Generator) -> tuple[Floats, Flags]:
-        """Scores shaped draws × K × n, and labels shaped draws × n."""
-        correct = rng.random((draws, n)) >= self.error_rate
-        shared = math.sqrt(self.correlation) * rng.standard_normal((draws, n))
-        own = math.sqrt(1 - self.correlation) * rng.standard_normal((draws, k, n))
-        return own + (shared + self.shift * ~correct)[:, None], correct
-
-    def risk_and_power(self, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-        """The truth about accepting when weights · scores ≤ threshold; NaN and 0 without one."""
-        total, squares = weights.sum(axis=-1), (weights**2).sum(axis=-1)
-        spread = np.sqrt(self.correlation * total**2 + (1 - self.correlation) * squares)
-        power = ndtr(thresholds / spread)
-        wrong = self.error_rate * ndtr((thresholds - self.shift * total) / spread)
-        return wrong / (wrong + (1 - self.error_rate) * power), np.nan_to_num(power)
+    The scores are Gaussian given the label, with this correlation between any two, and are then
+    rounded to whole-numbered levels. Rows drawn from the pool have a risk that is known exactly.
+    """
+    correct = rng.random(POOL_ROWS) >= 0.3
+    shared = math.sqrt(correlation) * rng.standard_normal(POOL_ROWS)
+    own = math.sqrt(1 - correlation) * rng.standard_normal((k, POOL_ROWS))
+    gaussian = own + shared + math.sqrt(2) * ndtri(0.75) * ~correct
+    return np.rint((LEVELS - 1) * ndtr(gaussian / 1.5)).astype(np.intp), correct
 
 
 def tuning_study(
     sizes: Sequence[int] = (200, 1000, 3000),
     scores: Sequence[int] = (1, 2, 5, 20, 50),
-    draws: int = 400,
+    draws: int = 300,
     alpha: float = 0.2,
     delta: float = 0.05,
     seed: int = 0,
-    population: Population = Population(),
+    correlation: float = 0.5,
 ) -> pd.DataFrame:
     """Simulate ways to use K scores on n labelled rows; each ends in the certified rule.
 
-    Returns one row per method, n and K, with the columns
+    The rows are drawn from a simulated pool whose K scores are equally good and have this
+    `correlation`. Returns one row per method, n and K, with the columns
 
-    - `method`: `best_same` certifies all K scores at δ and keeps the one that accepts most;
-      `best_holdout` chooses so on 30% of the rows and calibrates on the rest; `best_split_delta`
-      is `best_same` at δ/K. `combination_same` fits d = K logistic weights and calibrates on the
-      same rows; `combination_holdout` fits on 30% and calibrates on the rest. `certify` is
-      whichever of `best_split_delta` and `combination_holdout` `coin.certify` takes at this n and
-      K. Only the two `_same` methods lack a guarantee. All see the same draws.
+    - `method`, one of six that all see the same draws. The two `_same` ones have no guarantee.
+        - `best_same`: certify all K scores at δ, and keep the one that accepts most.
+        - `best_holdout`: choose so on a quarter of the rows, and calibrate on the rest.
+        - `best_split_delta`: as `best_same`, at δ/K.
+        - `combination_same`: fit d = K logistic weights, and calibrate on the same rows.
+        - `combination_holdout`: fit on a quarter of the rows, and calibrate on the rest.
+        - `certify`: `best_split_delta` or `combination_holdout`, as `coin.certify` would choose.
     - `n`, `scores` (K, and so d), `alpha`, `delta`.
     - `violation`, `violation_se`: the share of draws whose true risk exceeds α, and its standard
       error. The promise is `violation` ≤ δ.
@@ -77,55 +68,67 @@ def tuning_study(
     alpha, delta = as_share(alpha, "alpha"), as_share(delta, "delta")
     if min(sizes, default=0) < 10 or min(scores, default=0) < 1 or draws < 1:
         raise CoinError("The study needs sizes of at least 10, and at least one score and draw.")
+    if not 0 <= correlation <= 1:
+        raise CoinError(f"correlation is {correlation!r}; expected a number from 0 to 1.")
+    all_scores, correct = simulate_pool(max(scores), correlation, np.random.default_rng(seed))
     rows = []
     for n, k in tqdm(list(product(sizes, scores)), "Selective tuning bias", disable=None):
-        rng, batch = np.random.default_rng([seed, n, k]), max(1, CELLS_PER_BATCH // (n * k))
-        batches = [
-            _strategies(*population.draw(min(batch, draws - done), n, k, rng), alpha, delta)
+        pool, rng = all_scores[:k], np.random.default_rng([seed, n, k])
+        batch = max(1, CELLS_PER_BATCH // max(n * k, POOL_ROWS))
+        samples = (
+            rng.integers(POOL_ROWS, size=(min(batch, draws - done), n))
             for done in range(0, draws, batch)
+        )
+        rows += [
+            pd.DataFrame({"method": method, "n": n, "scores": k} | _truth(accepted, correct, alpha))
+            for sample in samples
+            for method, accepted in _accepted(pool, correct, sample, alpha, delta).items()
         ]
-        for method in batches[0]:
-            weights, thresholds = map(
-                np.concatenate, zip(*(b[method] for b in batches), strict=True)
-            )
-            risk, power = population.risk_and_power(weights, thresholds)
-            violation = np.mean(risk > alpha)
-            se = math.sqrt(violation * (1 - violation) / draws)
-            rows.append((method, n, k, alpha, delta, violation, se, power.mean()))
-    columns = ["method", "n", "scores", "alpha", "delta", "violation", "violation_se", "power"]
-    return pd.DataFrame(rows, columns=columns)
+    study = (
+        pd.concat(rows)
+        .assign(alpha=alpha, delta=delta)
+        .groupby(["method", "n", "scores", "alpha", "delta"], sort=False, as_index=False)
+        .mean()
+    )
+    return study.assign(violation_se=np.sqrt(study["violation"] * (1 - study["violation"]) / draws))
 
 
-def _strategies(
-    scores: Floats, correct: Flags, alpha: float, delta: float
-) -> dict[str, tuple[Floats, Floats]]:
-    """The weights and the threshold that each method arrives at, in each draw."""
-    _, k, n = scores.shape
-    cut = round(FITTED_SHARE * n)  # Simulated rows are in random order already.
-    everything, first, rest = slice(None), slice(cut), slice(cut, None)
+def _truth(accepted: Flags, correct: Flags, alpha: float) -> dict[str, Flags | Floats]:
+    total, right = accepted.sum(axis=1), (accepted & correct).sum(axis=1)
+    return {"violation": total - right > alpha * total, "power": right / correct.sum()}
 
-    def rank(rows: slice) -> Ranked:
-        return Ranked.sort(scores[..., rows], correct[:, None, rows])
 
-    def choose(calibration: Ranked, level: float) -> tuple[Floats, Floats]:
+def _accepted(
+    pool: Counts, correct: Flags, sample: Counts, alpha: float, delta: float
+) -> dict[str, Flags]:
+    """Which answers of the pool each method accepts, after each draw (row of `sample`)."""
+    k, n = len(pool), sample.shape[1]
+    fitted, held_out = np.hsplit(sample, [round(FITTED_SHARE * n)])  # Already in random order.
+
+    def rank(rows: Counts) -> Ranked:
+        return Ranked.sort(pool[:, rows].swapaxes(0, 1).astype(float), correct[rows][:, None])
+
+    def keep_best(calibration: Ranked, level: float) -> Flags:
         best, thresholds = best_scores(calibration, k, alpha, level)
-        return np.eye(k)[best], thresholds
+        return pool[best] <= thresholds[:, None]
 
-    def fit(rows: slice) -> Floats:
-        pairs = zip(scores, correct, strict=True)
-        return np.array([fit_weights(x.T[rows], y[rows]) for x, y in pairs])
+    def fit(rows: Counts) -> Floats:
+        # `combine` on the whole pool, by way of a look-up table over the levels.
+        weights, knots = fit_combination(pool[:, rows].astype(float), correct[rows])
+        terms = zip(pool, weights, knots, strict=True)
+        return np.asarray(sum((w * percentile(levels, row))[score] for score, w, row in terms))
 
-    def calibrate(weights: Floats, rows: slice) -> tuple[Floats, Floats]:
-        combined = np.einsum("dk,dkn->dn", weights, scores[..., rows])
-        return weights, certified(Ranked.sort(combined, correct[:, rows]), alpha, delta)
+    def calibrate(scores: np.ndarray, rows: Counts) -> Flags:
+        calibration = Ranked.sort(np.take_along_axis(scores, rows, 1), correct[rows])
+        return scores <= certified(calibration, alpha, delta)[:, None]
 
-    ranked = rank(everything)
-    found = {
-        "best_same": choose(ranked, delta),
-        "best_holdout": calibrate(choose(rank(first), delta)[0], rest),
-        "best_split_delta": choose(ranked, delta / k),
-        "combination_same": calibrate(fit(everything), everything),
-        "combination_holdout": calibrate(fit(first), rest),
+    ranked, levels = rank(sample), np.arange(LEVELS, dtype=float)
+    accepted = {
+        "best_same": keep_best(ranked, delta),
+        "best_holdout": calibrate(pool[best_scores(rank(fitted), k, alpha, delta)[0]], held_out),
+        "best_split_delta": keep_best(ranked, delta / k),
+        "combination_same": calibrate(np.array([fit(rows) for rows in sample]), sample),
+        "combination_holdout": calibrate(np.array([fit(rows) for rows in fitted]), held_out),
     }
     taken = "combination_holdout" if should_combine(n, k) else "best_split_delta"
-    return found | {"certify": found[taken]}
+    return accepted | {"certify": accepted[taken]}
