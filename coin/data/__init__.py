@@ -2,5 +2,17 @@
 
 from coin.data.benchmarks import DatasetConfig, load_dataset
 from coin.data.questions import distinct, question_keys, subset, without
+from coin.data.reading import read_table
+from coin.data.writing import check_output, write_table
 
-__all__ = ["DatasetConfig", "distinct", "load_dataset", "question_keys", "subset", "without"]
+__all__ = [
+    "DatasetConfig",
+    "check_output",
+    "distinct",
+    "load_dataset",
+    "question_keys",
+    "read_table",
+    "subset",
+    "without",
+    "write_table",
+]

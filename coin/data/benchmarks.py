@@ -124,8 +124,7 @@ def _local_records(path: Path, config: DatasetConfig) -> list[Row]:
     try:
         if path.is_dir():
             return _stream(str(path.resolve()), config.splits)
-        builder = "parquet" if path.suffix.lower() == ".parquet" else "json"
-        return _stream(builder, ("train",), data_files=glob.escape(str(path.resolve())))
+        return _stream(str(path.parent.resolve()), ("train",), data_files=glob.escape(path.name))
     except Exception as error:  # as above
         raise CoinError(f"Could not read {path} as {config.name}: {error}") from error
 

@@ -74,7 +74,7 @@ def without(table: pd.DataFrame, questions: Iterable[str]) -> pd.DataFrame:
     """The table less the given questions: a prompt's own examples must not be tested on."""
     if "question" not in table:
         return table
-    shown = _folded(table["question"]).isin([_fold(question) for question in questions])
+    shown = _folded(table["question"]).isin([fold(question) for question in questions])
     if shown.any():
         log.info(f"Left out {shown.sum():,} questions that are examples in the prompt.")
     return table[~shown].reset_index(drop=True)
@@ -93,13 +93,13 @@ def _groups(table: pd.DataFrame) -> list[str]:
     return [name for name in ("model", "dataset") if name in table]
 
 
-def _fold(question: str) -> str:
+def fold(question: str) -> str:
     return " ".join(question.casefold().split())
 
 
 def _folded(questions: pd.Series) -> pd.Series:
     codes, texts = questions.astype(str).factorize()
-    folded = pd.array([_fold(text) for text in texts.tolist()], dtype=str)
+    folded = pd.array([fold(text) for text in texts.tolist()], dtype=str)
     return pd.Series(folded.take(codes), index=questions.index)
 
 

@@ -1,0 +1,168 @@
+"""A user's file as the table: which header is which column, and what a row must hold."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from coin.data import cells, options
+from coin.data.formats import read_cells
+from coin.data.images import images
+from coin.errors import CoinError
+
+Parser = Callable[[pd.Series], pd.Series]
+
+SCORES = ("pe", "pe_black", "ln_pe", "se", "se_white", "se_tiebreak", "deg", "eigv", "ecc")
+PARSERS: dict[str, Parser] = {
+    "id": cells.name,
+    "model": cells.name,
+    "dataset": cells.name,
+    "question": cells.required_text,
+    "answer": cells.references,
+    "choices": options.choices,
+    "prompt": cells.text,
+    "response": cells.text,
+    "response_logprob": cells.number,
+    "response_tokens": cells.count,
+    "samples": cells.texts,
+    "sample_logprobs": cells.numbers,
+    "sample_tokens": cells.counts,
+    "logits": cells.numbers,
+    "label": cells.count,
+    **dict.fromkeys([*SCORES, "uncertainty", "confidence"], cells.number),
+    "judge_score": cells.optional_number,
+    "correct": cells.verdict,
+}
+SYNONYMS = {
+    "id": ("question_id",),
+    "answer": ("answers", "reference", "references", "reference_answer", "ground_truth"),
+    "choices": ("options",),
+    "correct": ("is_correct",),
+}
+SAME_LENGTH = (("logits", "choices"), ("sample_logprobs", "samples"), ("sample_tokens", "samples"))
+
+
+def read_table(
+    path: str | Path, columns: Mapping[str, str] = {}, scores: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Read a CSV, TSV, JSON Lines, JSON, parquet or xlsx file (see docs/tables.md).
+
+    `columns` maps our names to the file's headers. `scores` names further columns of numbers.
+    """
+    path = Path(path).expanduser()
+    parsers: dict[str, Parser] = {
+        **dict.fromkeys(scores, cells.number),
+        **PARSERS,
+        "image": partial(images, folder=path.parent),
+    }
+    if unknown := [name for name in columns if name not in parsers]:
+        raise CoinError(f"columns.{unknown[0]} is unknown; choose from {', '.join(parsers)}.")
+    needed = {name: name for name in scores if name not in PARSERS} | dict(columns)
+    synonyms = [word for words in SYNONYMS.values() for word in words]
+    known = {_bare(word) for word in [*parsers, *needed.values(), *synonyms]}
+    try:
+        raw = read_cells(path, lambda row: len(known.intersection(map(_bare, row))))
+        raw = _without_blanks(raw)
+        if raw.empty:
+            raise CoinError(f"{path} has no rows under a header.")
+        positions = _locate(list(raw.columns), parsers, needed, path)
+        given = {name: raw.iloc[:, position] for name, position in positions.items()}
+        table = pd.DataFrame({name: parsers[name](column) for name, column in given.items()})
+        _check_rows(table, given)
+        if "answer" in table and ("choices" in table or "logits" in table):
+            table["answer"] = options.key_letters(table, given["answer"])
+        return _with_the_rest(table, raw, positions)
+    except cells.BadRow as error:
+        raise CoinError(f"{path}, {error}") from None
+
+
+def _bare(header: str) -> str:
+    return re.sub(r"[\s_\-?:]", "", str(header).casefold())
+
+
+def _without_blanks(raw: pd.DataFrame) -> pd.DataFrame:
+    """Less the rows with nothing in them, and the columns with nothing in or above them."""
+    blank = raw.apply(cells.is_blank).astype(bool)
+    headed = [bool(header.strip()) for header in raw.columns]
+    return raw.loc[~blank.all(axis=1), ~blank.all().to_numpy() | headed] if raw.size else raw
+
+
+def _locate(
+    headers: list[str], names: Collection[str], needed: Mapping[str, str], path: Path
+) -> dict[str, int]:
+    """The position of each of our columns that the file has."""
+    bare = [_bare(header) for header in headers]
+    listed = ", ".join(repr(header[:40]) for header in headers[:30])
+
+    def spelt(*words: str) -> list[int]:
+        wanted = set(map(_bare, words))
+        return [i for i, header in enumerate(bare) if header in wanted]
+
+    found = {}
+    for name, header in needed.items():
+        found[name] = [i for i, exact in enumerate(headers) if exact == header] or spelt(header)
+        if not found[name]:
+            raise CoinError(f"{path} has no column {header!r}; its headers are {listed}.")
+    taken = {i for positions in found.values() for i in positions}
+    for name in names:
+        own = [i for i in spelt(name) if i not in taken]
+        alike = [i for i in spelt(*SYNONYMS.get(name, ())) if i not in taken]
+        # Beside `references`, a header `answer` is as likely to be the model's.
+        found.setdefault(name, own + alike if name == "answer" else own or alike)
+    if not found["logits"]:
+        found["label"] = []  # a class only beside logits; anywhere else it is the user's own
+    for name, positions in found.items():
+        if len(positions) > 1:
+            first, second = (headers[i] for i in positions[:2])
+            raise CoinError(
+                f"{path}: both {first!r} and {second!r} could be the column {name!r}. "
+                f"Rename one, or choose with columns.{name}=HEADER."
+            )
+    if not any(found.values()):
+        raise CoinError(
+            f"{path} has no known column; its headers seem to be {listed}. "
+            "Say what they hold, as in columns.question=HEADER or columns.confidence=HEADER."
+        )
+    return {name: positions[0] for name, positions in found.items() if positions}
+
+
+def _check_rows(table: pd.DataFrame, given: Mapping[str, pd.Series]) -> None:
+    """What one cell of a row demands of another."""
+    nowhere = pd.Series(False, table.index)
+    judged = table["correct"].notna() if "correct" in table else nowhere
+    referenced = table["answer"].map(len) > 0 if "answer" in table else nowhere
+    if "correct" in table:
+        problem = "expected yes/no, true/false or 1/0, or a reference to judge the row by"
+        cells.refuse(given["correct"], ~judged & ~referenced, problem)
+    elif referenced.any():
+        cells.refuse(given["answer"], ~referenced, "every row needs a reference or a verdict")
+    if "answer" in table and not referenced.any():
+        del table["answer"]  # a template's empty column
+    for name, other in SAME_LENGTH:
+        if name in table and other in table:
+            uneven = table[name].map(len) != table[other].map(len)
+            cells.refuse(given[name], uneven, f"expected one for each of {given[other].name!r}")
+    if "label" in table:
+        beyond = table["label"] >= table["logits"].map(len)
+        cells.refuse(given["label"], beyond, "expected the index of a logit, from 0")
+
+
+def _with_the_rest(
+    table: pd.DataFrame, raw: pd.DataFrame, positions: Mapping[str, int]
+) -> pd.DataFrame:
+    """The file's columns in its own order, each under our name or its own, and an id."""
+    columns = {} if "id" in table else {"id": raw.index.to_series().astype("str")}
+    for position, (header, column) in enumerate(raw.items()):
+        ours = [name for name, found in positions.items() if found == position]
+        columns |= {name: table[name] for name in ours if name in table}
+        if ours == ["image"] and isinstance(column.iloc[0], str):
+            header = "image_path"
+        elif ours:
+            continue
+        name = header if header.strip() else f"column_{position + 1}"
+        while name in columns or _bare(name) in map(_bare, positions):
+            name += "_original"
+        columns[name] = column.infer_objects()
+    return pd.DataFrame(columns, copy=False).reset_index(drop=True)
