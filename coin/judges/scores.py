@@ -104,7 +104,8 @@ def _against_main_reference(cases: list[Case], compare: Compare) -> NDArray[np.f
     """The best score over the main reference's alternatives, each with all of its parts."""
     rows, pairs = [], []
     for row, case in enumerate(cases):
-        for parts in alternatives(case.references[:1]):
+        main = next(text for text in case.references if alternatives([text]))
+        for parts in alternatives([main]):
             rows.append(row)
             pairs.append(Pair(case.question, case.response, " and ".join(parts)))
     scores = np.zeros(len(cases))

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+from coin.judges import judge_scores
+from coin.pairs import Pair
+
+CAPITAL = "What is the capital of France?"
+
+
+def entails(chance):
+    return lambda pairs: np.tile([chance, 1 - chance, 0], (len(pairs), 1))
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        "not Paris",
+        "It isn't Paris, it's Lyon",
+        "I don’t think it is Paris.",
+        "Paris is not the capital; Lyon is.",
+        "Lyon rather than Paris",
+        "Anything but Paris",
+        "Paris? No, Lyon.",
+        "Paris or Lyon",
+        "lyon or paris",
+        "Paris/Lyon",
+        "Paris and Lyon",
+        "Paris, Lyon, Nice",
+        "1. Paris\n2. Lyon",
+        "Maybe Paris, maybe Lyon",
+        "The capital of France could be Paris, Lyon or Nice.",
+        "I would say that the answer is Paris, Lyon, Nice",
+        "I am fairly sure that it's either Lyon or Paris.",
+    ],
+)
+def test_denials_and_guesses_fail_however_credulous_the_model(score, response):
+    assert (
+        score("hybrid", response, ["Paris", "Paris, France"], CAPITAL, entailment=entails(1)) == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("response", "answer"),
+    [
+        ("Paris, France", "Paris"),
+        ("It is Paris, not Lyon.", "Paris"),
+        ("It isn't Lyon, it's Paris", "Paris"),
+        ("Not Lyon but Paris", "Paris"),
+        ("None other than Paris", "Paris"),
+        ("It is Paris. Some would guess Paris or Lyon.", "Paris"),
+        ("Farsi or Persian", ["Persian", "Farsi"]),
+        ("Don't Look Now", "Don't Look Now"),
+        ("not guilty", "Not guilty"),
+        ("Germany, Belgium and France", "France, Germany and Belgium"),
+        ("He was born in Tupelo, Mississippi, USA.", "Mississippi"),
+        ("four years", "4 years"),
+        ("Queen Mary 2", "Queen Mary II"),
+        ("husbands", "Husband"),
+        ("JKL", "J K L"),
+        ("Doves", "Pigeons or doves"),
+        ("Secretariat", "Secretariat, who won the Triple Crown"),
+        ("The Piano", "The Piano (film)"),
+        ("Shakespeare", "William Shakespeare"),
+    ],
+)
+def test_right_answers_pass_without_a_model(score, response, answer):
+    assert score("hybrid", response, answer, CAPITAL) == 1
+
+
+@pytest.mark.parametrize(
+    ("response", "answer"),
+    [
+        ("guilty", "Not guilty"),
+        ("William", "William Shakespeare"),
+        ("Janet Jackson", "Michael Jackson"),
+        ("Korea", "North Korea"),
+        ("West Virginia", "Virginia"),
+        ("Belgium", "France, Germany and Belgium"),
+        ("France, Spain, Germany, Belgium", "France, Germany and Belgium"),
+        ("twenty-one", "one"),
+    ],
+)
+def test_words_do_not_admit_a_part_or_a_neighbour(score, response, answer):
+    assert score("hybrid", response, answer, entailment=entails(0)) == 0
+
+
+@pytest.mark.parametrize(("response", "answer"), [("Henry VII", "Henry VIII"), ("Deka", "Pico")])
+def test_the_model_is_not_asked_about_another_number_or_an_unlike_name(score, response, answer):
+    assert score("hybrid", response, answer) == 0
+
+
+@pytest.mark.parametrize("response", ["Milk acid", "Milk acid is also called acetic acid."])
+def test_an_alias_that_repeats_the_question_is_no_answer(score, response):
+    question = "What is also called milk acid?"
+    answer = ["Lactic acid", "Milk acid"]
+    assert score("hybrid", response, answer, question, entailment=entails(1)) == 0
+
+
+@pytest.mark.parametrize(
+    ("response", "right"),
+    [
+        ("Paris", True),
+        ("Paris is larger than Lyon.", True),
+        ("Lyon", False),
+        ("Paris or Lyon", False),
+        ("Lyon is larger than Paris.", False),
+        ("Out of the cities of Paris and Lyon, Lyon is larger.", False),
+    ],
+)
+def test_a_question_may_offer_the_answer(score, response, right):
+    question = "Which is larger, Paris or Lyon?"
+    assert score("hybrid", response, ["City of Light", "Paris"], question) == right
+
+
+@pytest.mark.parametrize(("chance", "right"), [(0.85, False), (0.95, True)])
+def test_the_model_reads_one_sentence_and_the_closest_alias(score, chance, right):
+    asked = []
+
+    def entailment(pairs):
+        asked.extend(pairs)
+        return entails(chance)(pairs)
+
+    aliases = [*(f"Opus {n}" for n in range(50)), "Tchaikovsky"]
+    response = "That is a famous ballet. It was written by Tschaikowsky. Enjoy it!"
+    assert (score("hybrid", response, aliases, "Who?", entailment=entailment) >= 0.5) == right
+    assert asked == [Pair("Who?", "It was written by Tschaikowsky.", "Tchaikovsky")]
+
+
+def test_one_comma_is_left_to_the_model(score):
+    assert score("hybrid", "Paris, Lyon", "Paris", CAPITAL, entailment=entails(0.75)) < 0.5
+
+
+def test_its_rules_alone_agree_with_people_more_than_match_does(judged, comparers):
+    table = judged.iloc[::3]
+    hybrid = judge_scores(table, "hybrid", comparers(entailment=entails(0))) >= 0.5
+    match = judge_scores(table, "match", comparers()) >= 0.5
+    assert (hybrid == table.correct).mean() > (match == table.correct).mean() + 0.01
+    assert hybrid[~table.correct].mean() < 0.05
