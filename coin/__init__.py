@@ -1,1 +1,39 @@
-"""Selective question answering with a bound on the error rate."""
+"""Selective question answering with a bound on the error rate.
+
+Each name is imported on first use, so `import coin` is instant and never brings in torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coin.api import Answerer, run
+    from coin.errors import CoinError
+    from coin.report import load_runs, plot_certificate, plot_fdr, plot_power
+    from coin.selective import Certificate, certify, run_trials, summarize
+
+__all__ = [
+    "Answerer",
+    "Certificate",
+    "CoinError",
+    "certify",
+    "load_runs",
+    "plot_certificate",
+    "plot_fdr",
+    "plot_power",
+    "run",
+    "run_trials",
+    "summarize",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in ("errors", "selective", "report", "api"):  # the lightest first
+            if hasattr(module := import_module(f"coin.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'coin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

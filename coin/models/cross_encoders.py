@@ -22,7 +22,10 @@ class PairModel:
             self.encoder = CrossEncoder(
                 model.name, device=device, model_kwargs={"dtype": model.dtype}, **source(model)
             )
-        self.network, self.tokenizer = tune_for_cpu(self.encoder.model.eval()), self.encoder.tokenizer
+        self.network, self.tokenizer = (
+            tune_for_cpu(self.encoder.model.eval()),
+            self.encoder.tokenizer,
+        )
         self.order = _label_order(model, self.network.config.id2label, entailment)
         self.context = min(self.tokenizer.model_max_length, 512)
         self.block = 2048 if device == "cpu" else 32768  # tokens in a batch
@@ -31,7 +34,9 @@ class PairModel:
     def compare(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
         """Batches of (the pair's index, its values), longest pairs first."""
         firsts, seconds = zip(*map(self._texts, pairs), strict=True)
-        encoded = self.tokenizer(list(firsts), list(seconds), truncation=True, max_length=self.context)
+        encoded = self.tokenizer(
+            list(firsts), list(seconds), truncation=True, max_length=self.context
+        )
         lengths = [len(tokens) for tokens in encoded["input_ids"]]
 
         def work(batch: list[int]) -> Iterator[dict[int, list[float]]]:
@@ -53,7 +58,9 @@ class PairModel:
             tokens = [self.tokenizer.tokenize(text, verbose=False) for text in pair]
             room = max(0, (self.context - 16 - len(tokens[1]) - len(tokens[2])) // 2)
             if len(tokens[0]) > room:
-                question = self.tokenizer.convert_tokens_to_string(tokens[0][len(tokens[0]) - room :])
+                question = self.tokenizer.convert_tokens_to_string(
+                    tokens[0][len(tokens[0]) - room :]
+                )
         return f"{question} {pair.first}".strip(), f"{question} {pair.second}".strip()
 
 

@@ -120,7 +120,9 @@ class LocalModel:
             decoder: Decoder
             if packs:
                 prompts = [job.tokens for job in jobs]
-                decoder = packed.PackedDecoder(self.network, self.pool, prompts, 4096 if on_gpu else 384)
+                decoder = packed.PackedDecoder(
+                    self.network, self.pool, prompts, 4096 if on_gpu else 384
+                )
             else:
                 decoder = self._rows(jobs, settings, new_tokens)
             try:
@@ -164,7 +166,9 @@ class LocalModel:
         """About what one question needs: its keys and values, and its logits if they are padded."""
         config = self.config.get_text_config()
         heads = getattr(config, "num_attention_heads", 1)
-        width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+        width = (
+            config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+        )
         per_token = 2 * config.num_hidden_layers * width * self.network.dtype.itemsize
         if packs:  # most rows end early or coincide
             return per_token * (length + rows * new_tokens // 3)

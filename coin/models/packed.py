@@ -47,7 +47,9 @@ class Pool:
         keys, values = self.layers.get(layer) or (states[0][:0], states[1][:0])
         if len(keys) < slots.stop:
             spare = 2 * self.size - len(keys)
-            keys, values = (torch.cat([s, s.new_zeros(spare, *s.shape[1:])]) for s in (keys, values))
+            keys, values = (
+                torch.cat([s, s.new_zeros(spare, *s.shape[1:])]) for s in (keys, values)
+            )
             self.layers[layer] = keys, values
         keys[slots], values[slots] = states
         return keys, values

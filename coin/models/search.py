@@ -140,7 +140,9 @@ def _grow(
     # As in `transformers.generate`: only the first `beams` candidates may finish.
     steps = [(proposal, step) for proposal in proposals for step in proposal.likeliest]
     steps.sort(key=lambda pair: -pair[0].prefix.text.logprob - pair[1][1])
-    ranked = [(proposal, proposal.extend(*step)) for proposal, step in steps[: _candidates(settings)]]
+    ranked = [
+        (proposal, proposal.extend(*step)) for proposal, step in steps[: _candidates(settings)]
+    ]
     for _, text in ranked[: settings.beams]:
         score = text.logprob / len(text.tokens) ** settings.length_penalty
         if ends(text) and score > answers.best_score:

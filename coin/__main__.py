@@ -1,0 +1,3 @@
+from coin.cli import main
+
+raise SystemExit(main())

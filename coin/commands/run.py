@@ -1,0 +1,116 @@
+"""`coin run`: generate → score → judge → calibrate → plot."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from coin import data
+from coin.config import save_config
+from coin.errors import CoinError
+from coin.files import replacing
+from coin.pinning import pin
+from coin.pipeline import Stage, Trials, calibrate, complete
+from coin.plan import kind_of, make_plan
+from coin.recipe import Recipe
+from coin.report import Results, summary_text, write_report
+from coin.report.results import FORMAT
+from coin.store import remember_table, signature
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Config(Recipe, Trials):
+    dataset: data.DatasetConfig
+    data: Path | None
+    skip_ids: str | None
+    columns: dict[str, str]
+    experiment: str | None
+    until: Stage
+    output: Path
+
+
+def main(config: Config) -> None:
+    results, paths = run(config)
+    print(summary_text(results), "", *paths, sep="\n")
+
+
+def run(config: Config) -> tuple[Results, list[Path]]:
+    """The results, and the files that hold them."""
+    questions = load_questions(config)
+    plan = make_plan(questions, config, verdicts=config.until not in ("generate", "score"))
+    config = pin(config, plan)
+    save_config(config, config.output / "_config.yaml").unlink()  # fail now if it cannot be written
+
+    responses = complete(questions, config, plan, config.until).drop(
+        columns="image", errors="ignore"
+    )
+    answered_by = config.model.name or "recorded"
+    labels = {"model": answered_by, "dataset": _dataset_label(config.dataset)}
+    responses = responses.assign(**{k: v for k, v in labels.items() if k not in responses})
+    trials = pd.DataFrame()
+    if config.until in ("calibrate", "plot"):
+        trials = calibrate(responses, plan.scores, config)
+
+    responses.attrs = trials.attrs = {
+        "format": FORMAT,
+        "experiment": config.experiment,
+        "judge": plan.judge.name if plan.judge else "given",
+        "samples": int(responses["samples"].map(len).max()) if "samples" in responses else None,
+        "delta": config.delta,
+    }
+    paths = _save(responses, trials, config)
+    results = Results.of_run(responses, trials)
+    return results, paths + (write_report(results, config.output) if config.until == "plot" else [])
+
+
+def load_questions(config: Config) -> pd.DataFrame:
+    dataset = config.dataset
+    if dataset.name == "table":
+        if dataset.path is None:
+            raise CoinError("dataset=table needs a file: add dataset.path=FILE.")
+        table = data.read_table(dataset.path, config.columns, config.uncertainty or ())
+    elif dataset.hub is None:
+        table = data.load_dataset(dataset)
+    else:
+        table = _load_through_cache(dataset, config)
+    if config.skip_ids:
+        table = table[~table["id"].str.match(config.skip_ids)].reset_index(drop=True)
+    examples = config.prompts[kind_of(table)].examples if "response" not in table else ()
+    table = data.without(data.distinct(table), [example.question for example in examples])
+    return data.subset(table, dataset.limit, config.seed)
+
+
+def _load_through_cache(dataset: data.DatasetConfig, config: Config) -> pd.DataFrame:
+    """So that a repeated run needs neither the network nor the time to import `datasets`."""
+    if dataset.path is None and config.data:
+        dataset = replace(dataset, path=str(config.data / dataset.name))
+    files = []
+    if dataset.path:
+        path = Path(dataset.path).expanduser()
+        files = [file for file in [path, *path.rglob("*")] if file.is_file()]
+    about = [replace(dataset, limit=None), signature(files)]
+    return remember_table(
+        config.cache, "data", dataset.name, about, lambda: data.load_dataset(dataset)
+    )
+
+
+def _dataset_label(dataset: data.DatasetConfig) -> str:
+    return Path(str(dataset.path)).stem if dataset.name == "table" else dataset.name
+
+
+def _save(responses: pd.DataFrame, trials: pd.DataFrame, config: Config) -> list[Path]:
+    """What an earlier run derived goes first, so that the folder never mixes two runs."""
+    output = config.output
+    figures = [output / "figures" / f"{n}.{s}" for n in ("fdr", "power") for s in ("png", "pdf")]
+    for stale in [output / "trials.parquet", output / "report.html", *figures]:
+        stale.unlink(missing_ok=True)
+    paths = [save_config(config, output / "config.yaml")]
+    for name, table in {"responses": responses, "trials": trials}.items():
+        if not table.empty:
+            paths.append(output / f"{name}.parquet")
+            with replacing(paths[-1]) as temporary:
+                table.to_parquet(temporary, index=False)
+    return paths

@@ -1,0 +1,126 @@
+"""Hydra's side: overrides as typed → a composed config → a command's frozen dataclass."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import hydra
+import yaml
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import TypeAdapter, ValidationError
+
+from coin.errors import CoinError
+from coin.files import replacing
+from coin.store import label
+
+T = TypeVar("T")
+
+_PACKAGE = Path(__file__).resolve().parent
+CONFIGS = str(
+    _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+)
+VERSION_BASE = "1.3"
+PLACES = re.compile(r"output|cache")
+TEXTS = re.compile(
+    r"input|certificate|data|columns\..+|(?!hydra\.).+\.(path|name|url|revision|instruction)"
+)
+
+OmegaConf.register_new_resolver("label", lambda name: label(name or "recorded"), replace=True)
+
+
+def compose(command: str, overrides: Sequence[str], schema: type[T]) -> T:
+    with readable_errors(command):
+        return parse(_compose(command, [as_typed(override) for override in overrides]), schema)
+
+
+def parse(config: DictConfig, schema: type[T]) -> T:
+    if missing := OmegaConf.missing_keys(config):
+        raise CoinError(f"Missing {', '.join(f'{key}=…' for key in sorted(missing))}; see --help.")
+    return validate(OmegaConf.to_container(config, resolve=True), schema)
+
+
+def validate(values: Any, schema: type[T]) -> T:
+    try:
+        return TypeAdapter(schema).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+            raise CoinError(f"Unknown key '{key}'.") from None
+        raise CoinError(f"{key}={first['input']}: {first['msg'].lower()}.") from None
+
+
+def plain(config: Any) -> Any:
+    """A dataclass as JSON values."""
+    return TypeAdapter(type(config)).dump_python(config, mode="json")
+
+
+def save_config(config: Any, path: Path) -> Path:
+    with replacing(path) as temporary:
+        text = yaml.safe_dump(plain(config), allow_unicode=True, sort_keys=False)
+        temporary.write_text(text, encoding="utf-8")
+    return path
+
+
+def as_typed(override: str, sweep: bool = False) -> str:
+    """Quote paths and names, so that `input=März (1).csv` means that file, `${…}` and all."""
+    key, _, value = override.partition("=")
+    name = key.lstrip("+")
+    if name.startswith("columns."):
+        key = f"++{name}"
+    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    if not (PLACES.fullmatch(name) or TEXTS.fullmatch(name)):
+        return override
+    if quoted or value == "null":
+        return f"{key}={value}"
+    if not value:
+        raise CoinError(f"{name} has no value; write {name}=VALUE with no spaces.")
+    if value.startswith("~/"):
+        value = str(Path(value).expanduser())
+    several = sweep and not PLACES.fullmatch(name) and not os.path.exists(value)  # noqa: PTH110
+    escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    parts = escaped.split(",") if several else [escaped]
+    return f"{key}=" + ",".join(QuotedString(part, Quote.single).with_quotes() for part in parts)
+
+
+@contextmanager
+def readable_errors(command: str) -> Iterator[None]:
+    """Hydra's own messages are long, and advise adding a misspelt key with `+`."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        options = ", ".join(option for option in error.options or () if option[0] != "_")
+        advice = " For any other model, use model.name=ID." if group == "model" else ""
+        raise CoinError(f"There is no {group}={name}. Choose from: {options}.{advice}") from None
+    except OverrideParseException as error:
+        raise CoinError(f"Cannot read {error.override!r}; overrides look like key=value.") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        if unknown := re.match(r"Could not override '(.+?)'", str(error)):
+            keys = _keys(OmegaConf.to_container(_compose(command, [])))
+            close = difflib.get_close_matches(unknown[1], list(keys), n=1)
+            advice = f" Did you mean '{close[0]}'?" if close else f" See coin {command} --help."
+            raise CoinError(f"Unknown key '{unknown[1]}'.{advice}") from None
+        if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", str(error)):
+            raise CoinError(f"{ambiguous[1]}: write a list as [a,b], or sweep with -m.") from None
+        cause = error.__cause__ or error
+        raise CoinError(
+            f"{str(error).splitlines()[0]} {cause if cause is not error else ''}"
+        ) from None
+
+
+def _compose(command: str, overrides: list[str]) -> DictConfig:
+    with hydra.initialize_config_dir(CONFIGS, version_base=VERSION_BASE):
+        return hydra.compose(command, overrides)
+
+
+def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in tree.items():
+        yield from _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]

@@ -1,0 +1,30 @@
+"""Writing a file so that a reader, or a crash, finds the old one or the new one and never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from coin.errors import CoinError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path to write to, which then takes the place of `path`.
+
+    Its name starts with `_`, so that readers of a parquet folder pass over it.
+    """
+    temporary = path.with_name(f"_{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise CoinError(f"Cannot write {path}: {cause}.") from error

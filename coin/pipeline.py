@@ -1,0 +1,71 @@
+"""Questions → responses → scores → verdicts → trials."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from coin.errors import CoinError
+from coin.plan import Plan
+from coin.recipe import Recipe, Several, Share
+from coin.selective import alpha_grid, run_trials
+from coin.stages import Stages, has_response
+
+Stage = Literal["generate", "score", "judge", "calibrate", "plot"]
+
+
+@dataclass(frozen=True)
+class Trials:
+    alphas: Several[Share] | None
+    extra_alphas: tuple[Share, ...]
+    methods: Several[Literal["coin_cp", "coin_hfd", "ca", "ca_trained", "certified"]]
+    delta: Share
+    split: Several[Share]
+    trials: Annotated[int, Field(ge=1, le=100_000)]
+    seed: Annotated[int, Field(ge=0)]
+
+
+def complete(
+    table: pd.DataFrame, recipe: Recipe, plan: Plan, until: Stage = "judge"
+) -> pd.DataFrame:
+    """The table with the columns that the plan makes, up to a stage. The recipe is pinned."""
+    stages = Stages(recipe)
+    table = stages.generate(table, plan)
+    if until == "generate":
+        return table
+    table = stages.score(table, plan)
+    return table if until == "score" else stages.judge(table, plan)
+
+
+def calibrate(table: pd.DataFrame, scores: tuple[str, ...], config: Trials) -> pd.DataFrame:
+    """The trials of every model, data set, score and split."""
+    return pd.concat(_each_setting(table, scores, config), ignore_index=True)
+
+
+def _each_setting(
+    table: pd.DataFrame, scores: tuple[str, ...], config: Trials
+) -> Iterator[pd.DataFrame]:
+    for (model, dataset), pool in table.groupby(["model", "dataset"], sort=False):
+        grid = sorted({*alpha_grid(1 - pool["correct"].mean()), *config.extra_alphas})
+        pool = pool[has_response(pool)]
+        if pool.empty:
+            raise CoinError(f"Every response of {model} on {dataset} is empty.")
+        for score in scores:
+            sign = -1 if score == "confidence" else 1
+            for split in config.split:
+                trials = run_trials(
+                    sign * pool[score],
+                    pool["correct"],
+                    config.alphas or grid,
+                    config.methods,
+                    config.trials,
+                    split,
+                    config.delta,
+                    config.seed,
+                    features=pool[list(scores)],
+                )
+                trials["threshold"] *= sign
+                labels = {"model": model, "dataset": dataset, "uncertainty": score}
+                yield trials.assign(**labels)[[*labels, *trials.columns]]

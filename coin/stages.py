@@ -1,0 +1,206 @@
+"""Generate, score and judge: each adds columns to the table, and caches what a model computed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from coin.data import question_keys
+from coin.errors import CoinError
+from coin.judges import judge_scores
+from coin.models.prompts import Question
+from coin.models.settings import Model
+from coin.pairs import Comparers, Pair
+from coin.pinning import identity
+from coin.plan import SAMPLES, Plan
+from coin.recipe import Recipe
+from coin.store import Row, Store, digest
+from coin.uncertainty import EMPTY, Evidence
+
+GENERATED = {
+    "prompt": pa.string(),
+    "response": pa.string(),
+    "response_logprob": pa.float64(),
+    "response_tokens": pa.int32(),
+    "samples": pa.list_(pa.string()),
+    "sample_logprobs": pa.list_(pa.float64()),
+    "sample_tokens": pa.list_(pa.int32()),
+    "logits": pa.list_(pa.float64()),
+    "option_mass": pa.float64(),
+}
+LEAST_OPTION_MASS = 0.05
+
+
+def has_response(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """An empty response is never accepted, so it takes no part in calibration either."""
+    if "response" not in table:
+        return np.ones(len(table), dtype=bool)
+    return (table["response"].str.strip() != "").to_numpy()
+
+
+class Stages:
+    """A pinned recipe at work. Models load on a cache miss, and go when their stage ends."""
+
+    def __init__(self, recipe: Recipe, keep_models: bool = False) -> None:
+        self.recipe, self.keep_models = recipe, keep_models
+        self._models: dict[str, Any] = {}
+        self._pair_stores: dict[str, Store] = {}
+        self.comparers = Comparers(
+            entailment=lambda pairs: self._compare("entailment", pairs).reshape(-1, 3),
+            similarity=lambda pairs: self._compare("similarity", pairs).ravel(),
+            verdict=lambda pairs: self._compare("grader", pairs).ravel(),
+        )
+
+    def generate(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+        if "logits" in table and "response" not in table:
+            table = table.assign(response=[ascii_uppercase[np.argmax(x)] for x in table["logits"]])
+        if not plan.generated:
+            return table
+        model, settings = self.recipe.model, self.recipe.generation
+        prompt, keys = self.recipe.prompts[plan.kind], question_keys(table)
+        choices, images = (
+            table.get("choices", [()] * len(keys)),
+            table.get("image", [None] * len(keys)),
+        )
+        questions = dict(
+            zip(keys, map(Question, keys, table["question"], choices, images), strict=True)
+        )
+
+        def compute(missing: list[str]) -> Iterator[list[Row]]:
+            asked = [questions[key] for key in missing]
+            if plan.kind == "choice":
+                return _watch_mass(self._model("model").choose(asked, prompt, settings), model)
+            return self._model("model").answer(asked, prompt, settings)
+
+        # The number of samples is no part of the key: the first k of m serve a run that wants k.
+        decoding = {key: value for key, value in asdict(settings).items() if key != "samples"}
+        about = {"model": identity(model), "prompt": prompt, "generation": decoding}
+        store = Store(self.recipe.cache, "generate", _name(model), about, GENERATED)
+        with self._stage():
+            rows = store.fetch(keys, compute, lambda row: len(row["samples"]) >= settings.samples)
+        new = {
+            name: [row[name][: settings.samples] if name in SAMPLES else row[name] for row in rows]
+            for name in plan.generated
+        }
+        _check_mass(rows, model)
+        return table.assign(**new)
+
+    def score(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+        answered = has_response(table)
+        evidence = Evidence(table[answered], self.comparers, self.recipe.matching)
+        with self._stage():
+            for name, score in plan.computed.items():
+                values = np.full(len(table), EMPTY)
+                values[answered] = np.fromiter(score.compute(evidence), float)
+                table = table.assign(**{name: values})
+        return table
+
+    def judge(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+        """Only rows with no verdict: people's verdicts outrank a judge's."""
+        verdicts = table.get("correct", pd.Series(pd.NA, table.index)).astype("boolean")
+        if plan.judge:
+            missing = verdicts.isna().to_numpy()
+            if "judge_score" not in table:
+                scores = np.full(len(table), np.nan)
+                with self._stage():
+                    scores[missing] = judge_scores(table[missing], plan.judge.name, self.comparers)
+                table = table.assign(judge_score=scores)
+            verdicts = verdicts.fillna(table["judge_score"] >= plan.judge.cutoff)
+        return table.assign(correct=verdicts.astype(bool))
+
+    def _compare(self, field: str, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+        if not pairs:
+            return np.zeros(0)
+        by_key = dict(zip(keys := list(map(digest, pairs)), pairs, strict=True))
+        model = getattr(self.recipe, field)
+
+        def compute(missing: list[str]) -> Iterator[list[Row]]:
+            ask = self._grade if field == "grader" else self._model(field).compare
+            for batch in ask([by_key[key] for key in missing]):
+                yield [{"key": missing[index], "values": values} for index, values in batch]
+
+        if field not in self._pair_stores:
+            about = [identity(model), self.recipe.prompts["verdict"] if field == "grader" else None]
+            columns = {"values": pa.list_(pa.float32())}
+            self._pair_stores[field] = Store(self.recipe.cache, field, _name(model), about, columns)
+        return np.array([row["values"] for row in self._pair_stores[field].fetch(keys, compute)])
+
+    def _grade(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
+        """The chance of "Yes" against "No" as the next token, so that no text has to be parsed."""
+        questions = [
+            Question(
+                str(index), f"Question: {question}\nReference: {reference}\nAnswer: {response}"
+            )
+            for index, (question, response, reference) in enumerate(pairs)
+        ]
+        settings, prompt = (
+            replace(self.recipe.generation, samples=0),
+            self.recipe.prompts["verdict"],
+        )
+        batches = self._model("grader").choose(questions, prompt, settings, ("Yes", "No"))
+        for rows in _watch_mass(batches, self.recipe.grader):
+            yield [
+                (int(r["key"]), [np.exp(r["logits"][0] - np.logaddexp(*r["logits"]))]) for r in rows
+            ]
+
+    def _model(self, field: str) -> Any:
+        if field not in self._models:
+            self._models[field] = _load(field, self.recipe)
+        return self._models[field]
+
+    @contextmanager
+    def _stage(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self._models and not self.keep_models:
+                from coin.models.loading import release_memory
+
+                self._models.clear()
+                release_memory()
+
+
+def _load(field: str, recipe: Recipe) -> Any:
+    """The imports wait until here, so that a cached run never pays for torch."""
+    model = getattr(recipe, field)
+    if model.url:
+        from coin.models.server import ServerModel
+
+        return ServerModel(model, recipe)
+    if field in ("model", "grader"):
+        from coin.models.local import LocalModel
+
+        return LocalModel(model, recipe)
+    from coin.models.cross_encoders import PairModel
+
+    return PairModel(model, recipe, entailment=field == "entailment")
+
+
+def _name(model: Model) -> str:
+    return identity(model).name or "local"
+
+
+def _watch_mass(batches: Iterator[list[Row]], model: Model) -> Iterator[list[Row]]:
+    """Stop at the first questions, not after the last, if the model is not choosing at all."""
+    seen: list[Row] = []
+    for rows in batches:
+        yield rows
+        if len(seen) < 100:
+            seen += rows
+            _check_mass(seen, model, at_least=100)
+    _check_mass(seen, model)
+
+
+def _check_mass(rows: list[Row], model: Model, at_least: int = 3) -> None:
+    masses = [row["option_mass"] for row in rows if row.get("option_mass") is not None]
+    if len(masses) >= at_least and (mass := np.median(masses)) < LEAST_OPTION_MASS:
+        raise CoinError(
+            f"{model.name} puts only {mass:.1%} of its probability on the options for a typical "
+            "question: it wants to write something else first. Change the prompt or the model."
+        )

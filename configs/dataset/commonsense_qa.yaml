@@ -1,0 +1,10 @@
+# @package _global_
+dataset:
+  name: commonsense_qa
+  hub: tau/commonsense_qa
+  splits: [train, validation]
+  limit: 6000
+model:
+  name: google/flan-t5-base
+generation:
+  samples: 20

@@ -1,0 +1,2 @@
+name: entailment
+cutoff: 0.7

@@ -1,0 +1,2 @@
+name: hybrid
+cutoff: 0.5

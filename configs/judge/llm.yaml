@@ -1,0 +1,2 @@
+name: llm
+cutoff: 0.5

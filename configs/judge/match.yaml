@@ -1,0 +1,2 @@
+name: match
+cutoff: 0.5

@@ -1,0 +1,2 @@
+name: option
+cutoff: 0.5

@@ -1,0 +1,2 @@
+name: similarity
+cutoff: 0.7

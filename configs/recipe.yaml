@@ -1,0 +1,48 @@
+# How a question gets its response, score and verdict. `run`, `certify` and `audit` share it.
+defaults:
+  - _self_
+  - /prompts: default
+
+model:
+  name: null # a hub id or a folder; with `url`, the name that the server knows
+  revision: null # a branch, tag or commit; by default main, as first seen
+  dtype: auto # bfloat16 on a GPU that has it, float32 on a CPU
+  trust_remote_code: false
+  url: null # an OpenAI-compatible server; its key comes from OPENAI_API_KEY
+
+generation:
+  beams: 5
+  samples: 10
+  max_new_tokens: 32
+  temperature: 1.0
+  top_p: 0.9
+  length_penalty: 0.0 # 0 ranks beams by total log-probability
+  image_tiling: true
+  seed: 0
+
+uncertainty: null # the scores; by default the table's own, or else these:
+default_uncertainty:
+  choice: [pe]
+  open: [se_tiebreak]
+matching: mutual # or lenient: when two samples mean the same
+
+entailment:
+  name: cross-encoder/nli-deberta-v3-small
+  revision: null
+  dtype: float32
+  trust_remote_code: false
+similarity:
+  name: cross-encoder/stsb-distilroberta-base
+  revision: null
+  dtype: float32
+  trust_remote_code: false
+grader: # for judge=llm
+  name: Qwen/Qwen2.5-7B-Instruct
+  revision: null
+  dtype: auto
+  trust_remote_code: false
+
+cache: outputs/cache
+device: auto # or cpu, cuda, cuda:1, mps; `spread` divides one model among the GPUs
+batch_size: null # questions at a time; by default what memory allows
+concurrency: 8 # requests to a server at a time

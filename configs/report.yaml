@@ -1,0 +1,2 @@
+input: outputs # every run under this folder, at any depth
+output: outputs/report

@@ -1,0 +1,36 @@
+defaults:
+  - recipe
+  - sweep
+  - _self_
+  - dataset: demo
+  - model: null
+  - judge: hybrid
+  - experiment: null
+  - size: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+dataset:
+  path: null # a local file or folder in place of the hub
+  limit: null # a seeded subset
+  splits: []
+  hub: null
+  subset: null
+data: null # a folder that holds a local copy of each data set, under its name
+skip_ids: null # a regular expression for the start of ids to leave out
+columns: {} # for dataset=table: columns.NAME=HEADER
+
+generation:
+  seed: ${seed}
+
+alphas: null # by default a grid that suits the model's error rate
+extra_alphas: [] # added to that grid
+methods: [coin_cp, coin_hfd, ca, certified] # also ca_trained
+delta: 0.05
+split: 0.5 # the share of questions that calibrates; may be a list
+trials: 100
+seed: 0
+
+experiment: null
+until: plot
+output: outputs/${dataset.name}_${label:${model.name}}

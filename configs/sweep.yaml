@@ -1,0 +1,8 @@
+# Keeps Hydra's own files out of the way.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${cache}/sweeps
+    subdir: .
