@@ -75,7 +75,7 @@ def _open(images: Images) -> Any:
     """Streaming fetches only the split asked for; a plain load of ImageNet would fetch them all."""
     import datasets
 
-    path = Path(str(images.name)).expanduser()
+    path = Path(str(images.name))
     with _reading(images):
         if path.is_file():
             file = glob.escape(str(path.resolve()))
