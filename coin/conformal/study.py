@@ -1,6 +1,6 @@
 """Tuning bias (Zeng et al. 2025): the coverage gap added by tuning on the calibration rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
@@ -24,23 +24,26 @@ Method = Literal[
     "saps",
     "score_aggregation",
 ]
-Counts = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1)]
 
 GRID_SIZES: dict[Method, int] = {
     "raps": len(grids.PENALTIES),
     "saps": len(grids.PENALTIES),
     "score_aggregation": len(grids.SIMPLEX),
 }
+MEASURES = [
+    *["covgap_same", "covgap_holdout", "bias", "bias_se"],
+    *["coverage_same", "coverage_holdout", "size_same", "size_holdout"],
+]
 SIZES = (5, 10, 20, 50, 100, 200, 500, 1000, 2000, 3000, 5000)
 BLOCK = 50_000  # Logits scored at a time: few enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True)
 class StudyConfig:
-    methods: Annotated[list[Method], Field(min_length=1)] | None  # None: all.
-    sizes: Counts | None  # None: five that fit the input.
-    free_classes: Counts | None  # For partial vector scaling. None: 10%, 25%, 50% and 75%.
-    runs: Annotated[int, Field(ge=2)]
+    methods: Sequence[Method] | None  # None: all.
+    sizes: Sequence[int] | None  # None: five that fit the input.
+    free_classes: Sequence[int] | None  # For partial vector scaling. None: 10%, 25%, 50% and 75%.
+    runs: Annotated[int, Field(ge=1)]
     alpha: Annotated[float, Field(gt=0, lt=1)]
     score: Literal["thr", "aps", "raps", "saps"]  # For the methods that do not tune the score.
     conftr_steps: Annotated[int, Field(ge=1)]
@@ -99,16 +102,10 @@ def measure(logits: Floats, labels: Labels, cell: Cell, config: StudyConfig) -> 
     runs = [_run(logits, labels, cell, config, run) for run in range(config.runs)]
     coverage, size = np.transpose(runs, (2, 1, 0))  # Each is arm × run.
     same, holdout = np.abs(coverage - (1 - config.alpha))
-    return asdict(cell) | {
-        "covgap_same": same.mean(),
-        "covgap_holdout": holdout.mean(),
-        "bias": same.mean() - holdout.mean(),
-        "bias_se": (same - holdout).std(ddof=1) / np.sqrt(config.runs),
-        "coverage_same": coverage[0].mean(),
-        "coverage_holdout": coverage[1].mean(),
-        "size_same": size[0].mean(),
-        "size_holdout": size[1].mean(),
-    }
+    bias_se = pd.Series(same - holdout).sem()  # Missing after a single run.
+    gaps = [same.mean(), holdout.mean(), same.mean() - holdout.mean(), bias_se]
+    values = [*gaps, *coverage.mean(axis=1), *size.mean(axis=1)]
+    return asdict(cell) | dict(zip(MEASURES, values, strict=True))
 
 
 def _run(
