@@ -3,7 +3,7 @@
 from coin.report.plots import plot_certificate, plot_fdr, plot_power
 from coin.report.results import Results, load_runs
 from coin.report.style import save_figure
-from coin.report.tables import summary_text
+from coin.report.terminal import summary_text
 from coin.report.write import write_report
 
 __all__ = [

@@ -8,7 +8,6 @@ import pandas as pd
 
 from coin.report.names import describe, spell, varying
 from coin.report.outcomes import Outcome, by_panel, grouped, main_outcomes
-from coin.selective import auroc
 
 POOL = ["judge", "samples", "questions", "variant"]
 MISTAKES = 8
@@ -46,8 +45,7 @@ def find_pools(outcomes: list[Outcome]) -> list[Pool]:
         fields = varying([each.setting for each in panel], POOL)
         for group in grouped(panel, lambda each: describe(each.setting, POOL)):
             first = group[0]
-            scored = {spell("uncertainty", each.setting.uncertainty): each for each in group}
-            aurocs = {name: _auroc(each) for name, each in scored.items()}
+            aurocs = {spell("uncertainty", e.setting.uncertainty): e.auroc() for e in group}
             note = describe(first.setting, dict.fromkeys(["judge", *fields]))
             accuracy = first.responses["correct"].mean()
             pools.append(Pool(*first.panel, note, first.setting.questions, accuracy, aurocs))
@@ -60,11 +58,6 @@ def find_mistakes(outcomes: list[Outcome]) -> list[Mistake]:
         return []
     turns = zip_longest(*map(_mistakes, main_outcomes(outcomes)))
     return list(islice(filter(None, chain.from_iterable(turns)), MISTAKES))
-
-
-def _auroc(outcome: Outcome) -> float:
-    rows = outcome.scored()
-    return auroc(rows["score"], rows["correct"])
 
 
 def _mistakes(outcome: Outcome) -> list[Mistake]:

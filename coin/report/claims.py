@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from coin.report import paper
 from coin.report.names import METHODS, describe, ratio, short_names, spell
@@ -13,8 +14,9 @@ from coin.selective import time_methods
 FDR_SLACK = 0.005  # About the noise in a mean over 100 trials.
 POWER_TIE = 0.01
 FDR_TOLERANCE, POWER_TOLERANCE = 0.01, 0.05
-SPEED_MARGIN = 1.1
 ALL_GREY = "every point that would decide it is greyed"
+
+Duel = tuple[pd.DataFrame, pd.DataFrame]  # Two curves, without their greyed points.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def check_findings(outcomes: list[Outcome]) -> list[Claim]:
     commonsense = [each for each in main if each.setting.dataset == "commonsense_qa"]
 
     def alternatives(factor: str) -> list[Outcome]:
-        return [outcome for sweep in sweeps(outcomes, factor) for outcome in sweep]
+        return [outcome for sweep in sweeps(outcomes, factor) for outcome in sweep[1:]]
 
     controlled = {
         "COIN-CP and COIN-HFD keep the mean test FDR within α (Fig. 3)": main,
@@ -45,27 +47,33 @@ def check_findings(outcomes: list[Outcome]) -> list[Claim]:
         "… with a 1:9 split (Table 1)": [each for each in outcomes if each.setting.split <= 0.1],
         "… with other uncertainty scores": alternatives("uncertainty"),
         "… with other judges": alternatives("judge"),
-        "… with fewer samples": alternatives("samples"),
+        "… with other numbers of samples": alternatives("samples"),
     }
     return [
         *(_controls_fdr(text, scope) for text, scope in controlled.items()),
         _leads(
             "COIN-HFD is more conservative: COIN-CP has the higher FDR (Fig. 3)",
-            main,
-            ("coin_cp", "coin_hfd", "fdr"),
+            _duels(main, "coin_cp", "coin_hfd"),
+            "fdr",
             share=0.9,
         ),
         _leads(
             "COIN-CP consistently has more zeroed power than CA (Fig. 4)",
-            main,
-            ("coin_cp", "ca", "zeroed_power"),
+            _duels(main, "coin_cp", "ca"),
+            "zeroed_power",
             share=0.9,
         ),
         _leads(
             "COIN-HFD generally has more zeroed power than COIN-CP on CommonsenseQA (Fig. 4)"
             + ("" if commonsense or not main else "; checked on the data sets at hand"),
-            commonsense or main,
-            ("coin_hfd", "coin_cp", "zeroed_power"),
+            _duels(commonsense or main, "coin_hfd", "coin_cp"),
+            "zeroed_power",
+            share=0.5,
+        ),
+        _leads(
+            "A more discriminative score gives more zeroed power (highest against lowest AUROC)",
+            [_best_and_worst(sweep) for sweep in sweeps(outcomes, "uncertainty")],
+            "zeroed_power",
             share=0.5,
         ),
         *_speed(main),
@@ -90,26 +98,34 @@ def _controls_fdr(text: str, scope: list[Outcome]) -> Claim:
     if not len(excess):
         return Claim(text, tolerance, ALL_GREY)
     within = excess <= FDR_SLACK
-    measured = f"at {within.sum()} of {len(excess)} points; largest FDR − α {excess.max():+.3f}"
+    measured = f"at {within.sum()} of {len(excess)} points; FDR − α is at most {excess.max():+.3f}"
     return Claim(text, tolerance, measured, bool(within.all()))
 
 
-def _leads(text: str, scope: list[Outcome], contest: tuple[str, str, str], share: float) -> Claim:
-    """Whether a method beats its rival on a measure at more than `share` of the untied points."""
-    method, rival, measure = contest
+def _duels(scope: list[Outcome], method: str, rival: str) -> list[Duel]:
+    both = [each for each in scope if {method, rival} <= set(each.methods)]
+    return [(each.trusted(method), each.trusted(rival)) for each in both]
+
+
+def _best_and_worst(sweep: list[Outcome]) -> Duel:
+    worst, *_, best = sorted(sweep, key=Outcome.auroc)
+    method = best.first_of("coin_cp", "certified")
+    return best.trusted(method), worst.trusted(method)
+
+
+def _leads(text: str, duels: list[Duel], measure: str, share: float) -> Claim:
+    """Whether the first curves are ahead at more than `share` of the points that are not tied."""
     tie = FDR_SLACK if measure == "fdr" else POWER_TIE
     tolerance = f"ahead at over {share:.0%} of the points where they differ by more than {tie}"
-    columns = [measure, "power"]
-    pairs = [each for each in scope if {method, rival} <= set(each.methods)]
-    if not pairs:
-        return Claim(text, tolerance, f"no run of both {METHODS[method]} and {METHODS[rival]}")
-    gaps = [(each.trusted(method)[columns] - each.trusted(rival)[columns]) for each in pairs]
+    if not duels:
+        return Claim(text, tolerance, "no such run")
+    gaps = [ours[[measure, "power"]] - theirs[[measure, "power"]] for ours, theirs in duels]
     lead, plain_lead = np.concatenate([gap.dropna() for gap in gaps]).T
     if not len(lead):
         return Claim(text, tolerance, ALL_GREY)
     ahead, behind = (lead > tie).sum(), (lead < -tie).sum()
     measured = (
-        f"ahead at {ahead}, behind at {behind} and level at {len(lead) - ahead - behind} points; "
+        f"ahead at {ahead} and behind at {behind} of {len(lead)} points; "
         f"mean lead {lead.mean():+.3f}"
     )
     if measure == "zeroed_power":
@@ -118,7 +134,7 @@ def _leads(text: str, scope: list[Outcome], contest: tuple[str, str, str], share
 
 
 def _speed(main: list[Outcome]) -> list[Claim]:
-    tolerance = f"at least {SPEED_MARGIN} times as fast, timed as this page was written"
+    tolerance = "faster in the best of five runs, timed as this page was written"
     races = {
         "COIN selects faster than CA at test time": ("selection", "coin_cp", "ca"),
         "Hoeffding's bound is cheaper than Clopper–Pearson": ("calibration", "coin_hfd", "coin_cp"),
@@ -131,8 +147,8 @@ def _speed(main: list[Outcome]) -> list[Claim]:
     claims = []
     for text, (step, method, rival) in races.items():
         ours, theirs = 1000 * times.set_index("method").loc[[method, rival], step]
-        measured = f"{step} takes {ours:.2g} ms against {theirs:.2g} ms, from {len(rows):,} rows"
-        claims.append(Claim(text, tolerance, measured, ours * SPEED_MARGIN <= theirs))
+        measured = f"{step} takes {ours:.3g} ms against {theirs:.3g} ms, from {len(rows):,} rows"
+        claims.append(Claim(text, tolerance, measured, ours < theirs))
     return claims
 
 

@@ -5,17 +5,23 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
+from coin.report import paper
 from coin.report.names import describe, short_names, spell, varying
-from coin.report.outcomes import FACTORS, Outcome, by_panel, sweeps
+from coin.report.outcomes import Outcome, by_panel, sweeps
 from coin.report.plots import Curves, choose_styles, draw_curves, legend_entries
 from coin.report.style import panel_grid, set_title
 
 MAX_COLUMNS = 5
+NAMED_IF_VARYING = ["judge", "samples", "questions"]
+UNSAID = {"split": paper.SPLIT, "delta": paper.DELTA}
 COMPARISONS = {
     "uncertainty": ("scores", "Uncertainty scores"),
     "judge": ("judges", "Judges"),
     "samples": ("samples", "Number of samples"),
     "split": ("splits", "Calibration : test split"),
+    "delta": ("deltas", "Significance level δ"),
+    "questions": ("questions", "Number of questions"),
+    "variant": ("variants", "Runs that differ otherwise, such as by seed or prompt"),
 }
 
 
@@ -42,7 +48,8 @@ def draw_figures(outcomes: list[Outcome]) -> Iterator[tuple[str, Figure]]:
 def _method_panel(rivals: list[Outcome]) -> Panel:
     """The main setting's methods, with a note that tells it from the panel's other settings."""
     main = rivals[0]
-    fields = dict.fromkeys(["uncertainty", *varying([each.setting for each in rivals], FACTORS)])
+    fields = ["uncertainty", *varying([each.setting for each in rivals], NAMED_IF_VARYING)]
+    fields += [name for name, usual in UNSAID.items() if getattr(main.setting, name) != usual]
     curves = {spell("method", method): main.curve(method) for method in main.methods}
     return Panel(*main.panel, describe(main.setting, fields), curves)
 
@@ -79,10 +86,10 @@ def _cells(panels: list[Panel]) -> list[tuple[int, int]]:
     """As in the paper, a row per data set and a column per model; long rows wrap."""
     datasets = list(dict.fromkeys(panel.dataset for panel in panels))
     models = sorted({panel.model for panel in panels})
-    if len(models) <= MAX_COLUMNS and len(models) > 1 and len(datasets) < len(panels):
-        return [(datasets.index(each.dataset), models.index(each.model)) for each in panels]
-    if len(datasets) == len(panels):
+    if len(datasets) == len(panels):  # Rows of one panel would waste the page.
         return [divmod(index, MAX_COLUMNS) for index in range(len(panels))]
+    if len(models) <= MAX_COLUMNS:
+        return [(datasets.index(each.dataset), models.index(each.model)) for each in panels]
     cells: list[tuple[int, int]] = []
     for dataset in datasets:
         start = MAX_COLUMNS * (cells[-1][0] + 1) if cells else 0

@@ -9,7 +9,7 @@ import pandas as pd
 
 from coin.report import paper
 from coin.report.results import PANEL, SETTING, Results, Setting
-from coin.selective import summarize
+from coin.selective import auroc, summarize
 
 FACTORS = [name for name in SETTING if name not in PANEL]
 
@@ -55,6 +55,10 @@ class Outcome:
         if "response" in rows:
             rows = rows[rows["response"].astype("string").str.strip().ne("").fillna(True)]
         return rows.astype({"correct": bool})
+
+    def auroc(self) -> float:
+        rows = self.scored()
+        return auroc(rows["score"], rows["correct"])
 
 
 def find_outcomes(results: Results) -> list[Outcome]:

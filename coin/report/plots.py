@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from coin.errors import CoinError
 from coin.report.names import METHODS, spell
@@ -58,7 +57,7 @@ def plot_certificate(curve: pd.DataFrame, certificate: Certificate, ax: Axes | N
     top = 1.6 * max(alpha, curve["bound"][answered >= 0.25].max())
     ax.set(xlim=(0, 1.01), ylim=(0, min(top, 1.02)))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     add_legend(ax, entries, loc="best")
     return ax
 
@@ -70,16 +69,20 @@ def draw_curves(ax: Axes, curves: Curves, styles: Styles, measure: str) -> None:
         style, reliable = styles[label], curve["reliable"].to_numpy()
         alpha, mean = curve["alpha"].to_numpy(), curve[measure].to_numpy()
         if not reliable.all():
-            ax.plot(alpha, mean, **style | GREYED, markevery=list(~reliable))
+            near = np.convolve(~reliable, [1, 1, 1])[1:-1] > 0  # Reach the coloured neighbours.
+            grey = np.where(near, mean, np.nan)
+            ax.plot(alpha, grey, **style | GREYED, markevery=list(~reliable))
         mean = np.where(reliable, mean, np.nan)
         ax.plot(alpha, mean, **style, label=label)
         if measure == "fdr":
             _draw_spread(ax, alpha, mean, curve["fdr_std"].to_numpy(), style["color"])
     if measure == "fdr":
-        alphas = np.concatenate([curve["alpha"] for curve in curves.values()])
-        ends = [0.9 * alphas.min(), alphas.max() + 0.1 * alphas.min()]
+        points = pd.concat(curves.values())
+        ends = [0.9 * points["alpha"].min(), points["alpha"].max() + 0.1 * points["alpha"].min()]
         ax.plot(ends, ends, **DIAGONAL)
-        ax.set_ylim(0, min(ax.get_ylim()[1], 1.04))
+        # One lucky split can have an FDR of 1; grey points must not squash the rest.
+        highest = max([ends[1], *points["fdr"][points["reliable"]]])
+        ax.set_ylim(0, min(ax.get_ylim()[1], 1.5 * highest, 1.04))
     else:
         ax.set_ylim(-0.04, 1.04)
 

@@ -79,7 +79,7 @@ def load_runs(folder: str | Path) -> Results:
             responses.append(run.responses)
             continue
         for panel, pool in run.responses.groupby(PANEL, sort=False):
-            rows = run.trials[(run.trials[PANEL] == panel).all(axis=1)]
+            rows = run.trials[(run.trials[PANEL] == list(panel)).all(axis=1)]
             settings = rows.groupby(SETTING, sort=False, dropna=False)
             new = [_unseen(part, pool, seen[key]) for key, part in settings]
             trials += new
@@ -126,6 +126,10 @@ def _read_run(folder: Path, name: str) -> Results:
     responses = _read(folder / "responses.parquet", PANEL)
     path = folder / "trials.parquet"
     trials = _read(path, TRIAL_COLUMNS) if path.exists() else pd.DataFrame()
+    if not trials.empty:
+        scored = {"correct", *trials["uncertainty"].unique()} <= set(responses)
+        if not scored or not set(_hashes(trials[PANEL])) <= set(_hashes(responses[PANEL])):
+            raise CoinError(f"The trials in {folder} are not of its responses. Repeat that run.")
     return Results.of_run(responses, trials, name)
 
 

@@ -1,5 +1,6 @@
 """The look that every figure shares. Nothing here uses pyplot or changes matplotlib's settings."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 INK, MUTED, GREY, GRID = "#222222", "#5f6368", "#b4b4b4", "#ececec"
@@ -20,9 +23,9 @@ COLOURS = [
 MARKERS = [("o", 7.0), ("s", 4.6), ("^", 5.4), ("x", 4.2), ("v", 5.4), ("D", 4.0), ("+", 6.0)]
 DASHES = ["-", (0, (4, 2)), (0, (1, 1.3)), (0, (5, 1.5, 1, 1.5)), (0, (2, 2))]
 
-FONT, FONT_SIZE = "DejaVu Sans", 9
+FONT, FONT_SIZE, SMALLEST = "DejaVu Sans", 9, 6.5
 # In inches. Fixed margins spare matplotlib's layout engines, which draw everything twice.
-LEFT, RIGHT, ABOVE, BELOW, LEGEND_ROW = 0.62, 0.14, 0.5, 0.52, 0.21
+LEFT, RIGHT, ABOVE, BELOW, LEGEND_ROW = 0.62, 0.2, 0.5, 0.52, 0.21
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -48,7 +51,7 @@ def style_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.grid(True, color=GRID, linewidth=0.6)
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def literal(text: str) -> tuple[str, list[str]]:
@@ -72,14 +75,15 @@ def literal(text: str) -> tuple[str, list[str]]:
 
 def set_title(ax: Axes, title: str, subtitle: str = "") -> None:
     """Two lines above the axes, shrunk and then cut in the middle to fit their width."""
-    room = 72 * ax.bbox.width / ax.figure.dpi
+    room = 72 * (ax.bbox.width / ax.figure.dpi + RIGHT / 2)  # In points.
     lines = [(title, 15 if subtitle else 5, FONT_SIZE + 0.5, INK), (subtitle, 4, 8, MUTED)]
     for line, lift, size, colour in lines:
         text, families = literal(" ".join(line.split()))
-        width = 0.56 * sum(1 if char < "\u2e80" else 1.8 for char in text) + 1e-9  # In ems.
-        size = max(6.5, min(size, room / width))
-        if width * size > room + 1:
-            half = int(len(text) * room / (width * size) / 2) - 1
+        font = FontProperties(family=families, size=size)
+        width = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+        shrink = room / max(width, room)
+        if size * shrink < SMALLEST:
+            half = int(len(text) * size * shrink / SMALLEST / 2) - 1
             text = f"{text[:half]}…{text[-half:]}"
         ax.annotate(
             text,
@@ -87,7 +91,7 @@ def set_title(ax: Axes, title: str, subtitle: str = "") -> None:
             (0, lift),
             xycoords="axes fraction",
             textcoords="offset points",
-            size=size,
+            size=max(size * shrink, SMALLEST),
             color=colour,
             family=families,
             parse_math=False,
@@ -97,11 +101,8 @@ def set_title(ax: Axes, title: str, subtitle: str = "") -> None:
 
 def add_legend(owner: Axes | Figure, entries: dict[str, Artist], **placement: Any) -> None:
     """A legend whose labels are drawn as typed, dollars and leading underscores included."""
-    legend = owner.legend(
-        list(entries.values()),
-        ["-"] * len(entries),
-        **{"frameon": False, "fontsize": FONT_SIZE - 0.5, "handlelength": 2.6} | placement,
-    )
+    options: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "handlelength": 2.6}
+    legend = owner.legend(list(entries.values()), ["-"] * len(entries), **options | placement)
     for label, artist in zip(entries, legend.get_texts(), strict=True):
         text, families = literal(label)
         artist.set(text=text, family=families, parse_math=False, color=INK)
@@ -110,22 +111,22 @@ def add_legend(owner: Axes | Figure, entries: dict[str, Artist], **placement: An
 def panel_grid(
     cells: Sequence[tuple[int, int]], legend: dict[str, Artist]
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with axes at the given (row, column) cells, above one shared legend."""
+    """A figure with axes at the given (row, column) cells, under one shared legend."""
     rows, columns = np.max(cells, axis=0) + 1
     width, height = (4.6, 3.1) if len(cells) == 1 else (3.0, 2.2) if columns <= 2 else (2.1, 1.55)
     cell_width, cell_height = LEFT + width + RIGHT, ABOVE + height + BELOW
-    entry_width = 0.6 + 0.062 * max(map(len, legend), default=0)
-    legend_rows = -(-len(legend) // max(1, int(columns * cell_width / entry_width)))
-    footer = 0.1 + LEGEND_ROW * legend_rows
-    size = np.array([columns * cell_width, rows * cell_height + footer])
-    figure = Figure(tuple(size), dpi=200 if rows <= 6 else 120, layout="none", facecolor="white")
+    legend_rows = math.ceil(sum(0.6 + 0.07 * len(label) for label in legend) / columns / cell_width)
+    header = LEGEND_ROW * legend_rows + 0.05
+    size = np.array([columns * cell_width, rows * cell_height + header])
+    figure = Figure(tuple(size), dpi=200 if rows <= 6 else 120, facecolor="white")
+    figure.set_layout_engine("none")
     axes = []
     for row, column in cells:
-        corner = LEFT + column * cell_width, footer + BELOW + (rows - 1 - row) * cell_height
+        corner = LEFT + column * cell_width, BELOW + (rows - 1 - row) * cell_height
         axes.append(figure.add_axes((*corner / size, *(width, height) / size)))
     if legend:
-        ncols = -(-len(legend) // legend_rows)
-        add_legend(figure, legend, loc="lower center", ncols=ncols, columnspacing=1.4)
+        ncols = math.ceil(len(legend) / legend_rows)
+        add_legend(figure, legend, loc="upper center", ncols=ncols, columnspacing=1.4)
     return figure, axes
 
 
