@@ -10,12 +10,14 @@ from matplotlib.lines import Line2D
 
 from coin.errors import CoinError
 from coin.report.names import METHODS, spell
+from coin.report.results import PANEL
 from coin.report.style import COLOURS, GREY, INK, MUTED, add_legend, series_style, style_axes
 from coin.selective import Certificate, summarize
 
 MEASURES = {"fdr": "Test FDR", "power": "Plain power", "zeroed_power": "Zeroed power"}
 DIAGONAL: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "zorder": 1.5}
 GREYED: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "markeredgewidth": 0.8, "zorder": 1.8}
+LEGEND_INSIDE = 120  # Characters; more would cover the curves.
 
 Curves = dict[str, pd.DataFrame]  # A summary by α, under its label.
 Styles = dict[str, dict[str, Any]]
@@ -115,7 +117,11 @@ def _plot(trials: pd.DataFrame, measure: str, ax: Axes | None) -> Axes:
     curves = _curves(trials)
     styles, ax = choose_styles(list(curves)), ax or _new_axes()
     draw_curves(ax, curves, styles, measure)
-    add_legend(ax, legend_entries(styles, list(curves.values()), measure == "fdr"), loc="best")
+    entries = legend_entries(styles, list(curves.values()), diagonal=measure == "fdr")
+    if sum(map(len, curves)) <= LEGEND_INSIDE:
+        add_legend(ax, entries, loc="best")
+    else:
+        add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
@@ -131,11 +137,17 @@ def _curves(trials: pd.DataFrame) -> Curves:
     if trials.duplicated([*keys, "alpha", "trial"]).any():
         raise CoinError("These trials mix runs. Add a column that tells them apart, such as seed.")
     summary = summarize(trials)
-    named = [key for key in keys if summary[key].nunique(dropna=False) > 1] or ["method"]
+    named = _telling_columns(summary, sorted(keys, key=lambda key: key not in PANEL)) or ["method"]
     return {
         ", ".join(map(spell, named, values)): curve.sort_values("alpha")
         for values, curve in summary.groupby(named, sort=False, dropna=False)
     }
+
+
+def _telling_columns(table: pd.DataFrame, columns: list[str]) -> list[str]:
+    """The columns that split the rows further than those before them do."""
+    groups = [1, *(len(table.drop_duplicates(columns[: n + 1])) for n in range(len(columns)))]
+    return [column for column, more in zip(columns, np.diff(groups), strict=True) if more]
 
 
 def _new_axes() -> Axes:
