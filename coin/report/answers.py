@@ -68,10 +68,11 @@ def _mistakes(outcome: Outcome) -> list[Mistake]:
     if threshold.isna().all():
         return []
     median, rows = threshold.median(), outcome.scored().dropna(subset=["question", "response"])
-    wrong = rows[~rows["correct"] & (rows["score"] <= median)].nsmallest(MISTAKES, "score")
+    wrong = rows[~rows["correct"] & (rows["score"] <= outcome.sign * median)]
+    name = outcome.setting.uncertainty
     return [
-        Mistake(outcome, method, alpha, median, row["score"], row["question"], *_texts(row))
-        for _, row in wrong.iterrows()
+        Mistake(outcome, method, alpha, median, row[name], row["question"], *_texts(row))
+        for _, row in wrong.nsmallest(MISTAKES, "score").iterrows()
     ]
 
 

@@ -32,6 +32,11 @@ class Outcome:
     def methods(self) -> list[str]:
         return list(self.trials["method"].unique())
 
+    @property
+    def sign(self) -> int:
+        """Turns the score and its thresholds into an uncertainty, and back."""
+        return -1 if self.setting.uncertainty == "confidence" else 1
+
     def curve(self, method: str) -> pd.DataFrame:
         """One method's summary by α; empty if the method was not run."""
         rows = self.summary[self.summary["method"] == method]
@@ -47,11 +52,9 @@ class Outcome:
         return next(method for method in (*methods, *self.methods) if method in self.methods)
 
     def scored(self) -> pd.DataFrame:
-        """The responses that could be accepted, with this setting's score as `score`."""
-        name = self.setting.uncertainty
-        rows = self.responses.assign(score=self.responses[name].astype(float))
-        if name == "confidence":
-            rows["score"] *= -1
+        """The responses that could be accepted, with a `score` where larger is less sure."""
+        scores = self.responses[self.setting.uncertainty].astype(float)
+        rows = self.responses.assign(score=self.sign * scores)
         if "response" in rows:
             rows = rows[rows["response"].astype("string").str.strip().ne("").fillna(True)]
         return rows.astype({"correct": bool})
@@ -72,15 +75,17 @@ def find_outcomes(results: Results) -> list[Outcome]:
         setting, run = Setting(*values), trials["run"].iloc[0]
         responses = pools[run, setting.model, setting.dataset]
         outcomes.append(Outcome(setting, run, trials, summarize(trials), responses))
-    return sorted(outcomes, key=lambda each: (each.panel[::-1], _distance(each.setting)))
+    return sorted(outcomes, key=lambda each: (each.panel[::-1], _distance(each)))
 
 
-def _distance(setting: Setting) -> tuple:
+def _distance(outcome: Outcome) -> tuple:
+    setting = outcome.setting
     return (
         abs(setting.split - paper.SPLIT),
         abs(setting.delta - paper.DELTA),
         -setting.questions,
         len(paper.departures(setting)),
+        -len(outcome.summary),
         -(setting.samples or 0),
         setting.variant,
     )
@@ -107,6 +112,6 @@ def sweeps(outcomes: list[Outcome], factor: str) -> list[list[Outcome]]:
     blank: dict[str, Any] = {factor: None}
     largest = [
         max(grouped(panel, lambda outcome: replace(outcome.setting, **blank)), key=len)
-        for panel in by_panel(outcomes)
+        for panel in by_panel(e for e in outcomes if getattr(e.setting, factor) is not None)
     ]
     return [sweep for sweep in largest if len(sweep) > 1]

@@ -65,6 +65,14 @@ def test_runs_that_differ_stay_apart(tmp_path, save_run, change, factor):
     assert sweeps(outcomes, factor) == [outcomes]
 
 
+def test_a_run_without_samples_is_no_part_of_a_sweep_over_them(tmp_path, save_run):
+    save_run("a", samples=20, methods=["coin_cp"])
+    save_run("b", samples=None)
+    outcomes = find_outcomes(load_runs(tmp_path))
+    assert not sweeps(outcomes, "samples")
+    assert main_outcomes(outcomes)[0].run == "b"  # It has every method.
+
+
 def test_the_papers_setting_stands_for_its_panel(tmp_path, save_run):
     save_run("a", dataset="trivia_qa", scores=["se"], judge="llm")
     save_run("b", dataset="trivia_qa", scores=["ecc", "se"], splits=[0.1, 0.5], judge="similarity")

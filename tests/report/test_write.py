@@ -87,9 +87,15 @@ def test_mistakes_are_wrong_accepted_and_not_empty(tables):
 
 def test_a_confidence_points_the_other_way(tables):
     responses, trials = tables(scores=["confidence"])
-    responses["confidence"] = responses["correct"].astype(float)
-    (pool,) = find_pools(find_outcomes(Results.of_run(responses, trials)))
-    assert pool.aurocs == {"confidence": 1.0}
+    plain = find_outcomes(Results.of_run(*tables()))
+    responses["confidence"], trials["threshold"] = (
+        1 - responses["confidence"],
+        1 - trials["threshold"],
+    )
+    flipped = find_outcomes(Results.of_run(responses, trials))
+    assert find_pools(flipped)[0].aurocs["confidence"] == find_pools(plain)[0].aurocs["PE"] > 0.8
+    questions = [[each.question for each in find_mistakes(run)] for run in (plain, flipped)]
+    assert questions[0] == questions[1] != []
 
 
 def test_the_summary_is_short(tmp_path, run, save_run):
