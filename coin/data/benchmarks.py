@@ -107,7 +107,10 @@ def _records(config: DatasetConfig) -> list[Row]:
         return _local_records(Path(config.path).expanduser(), config)
     if config.hub is None:
         return [json.loads(line) for line in DEMO.read_bytes().splitlines()]
+    import huggingface_hub
+
     try:
+        huggingface_hub.dataset_info(config.hub, timeout=10)  # fails at once; datasets would retry
         return _stream(config.hub, config.splits, name=config.subset)
     except Exception as error:  # the hub's client, fsspec and Arrow each have their own
         raise CoinError(

@@ -7,8 +7,8 @@ import ast
 import json
 import logging
 import re
-import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class BadRow(CoinError):
 
 def bad_cell(column: pd.Series, row: Any, problem: str) -> BadRow:
     text = as_text(column[row]).strip()
-    shown = f'"{textwrap.shorten(text[:60], 60)}{"…" * (len(text) > 60)}"' if text else "blank"
+    shown = f'"{" ".join(text[:60].split())}{"…" * (len(text) > 60)}"' if text else "blank"
     return BadRow(row, f"{column.name!r} is {shown}; {problem}")
 
 
@@ -87,7 +87,7 @@ def text(column: pd.Series) -> pd.Series:
     if column.dtype == "str" or column.dtype.kind in "iub":
         texts = column.astype("str").fillna("")
     else:
-        texts = each(column, lambda value: as_text(value).encode().decode()).astype("str")
+        texts = each(column, _scalar_text).astype("str")
     refuse(column, texts.str.len() > MAX_CHARACTERS, f"the limit is {MAX_CHARACTERS:,} characters")
     return texts.mask(is_blank(texts), "")
 
@@ -172,25 +172,29 @@ def counts(column: pd.Series) -> pd.Series:
     return lists.map(lambda n: n.astype(int))
 
 
+def _scalar_text(value: Any) -> str:
+    if isinstance(value, list | np.ndarray | dict):
+        raise ValueError("it holds a list or an object where text belongs")
+    return as_text(value).encode().decode()  # JSON can hold half a character; Arrow cannot
+
+
 def _texts(cell: Any) -> list[str]:
-    items = cell if isinstance(cell, list | np.ndarray | dict) else _split(as_text(cell).strip())
-    if isinstance(items, dict) or any(isinstance(i, list | np.ndarray | dict) for i in items):
-        raise ValueError("expected text, or a plain list of texts")
+    items = cell if isinstance(cell, list | np.ndarray) else _split(_scalar_text(cell).strip())
     check_size(len(items), MAX_ITEMS, "items")
-    found = [as_text(item) for item in items]
+    found = [_scalar_text(item) for item in items]
     check_size(sum(map(len, found)), MAX_CHARACTERS, "characters")
     return found
 
 
 def _split(cell: str) -> list[Any]:
-    # Python's form, and NumPy's: it has no commas, so evaluating it whole would join the items.
-    if re.match(r"\[\s*['\"]|\[\s*[-\d.,\s]*\]$", cell):
-        try:
+    if cell.startswith("["):
+        with suppress(json.JSONDecodeError):
             return json.loads(cell, parse_int=str, parse_float=str)
-        except json.JSONDecodeError:
-            if re.fullmatch(rf"\[\s*(?:(?:{QUOTED})[\s,]*)+\]", cell):
-                return [ast.literal_eval(item) for item in re.findall(QUOTED, cell)]
-            raise ValueError('it starts like a list, but is not one such as ["a", "b"]') from None
+        # Python's form, and NumPy's, which has no commas: evaluated whole, its items would join.
+        if re.fullmatch(rf"\[\s*(?:(?:{QUOTED})[\s,]*)+\]", cell):
+            return [ast.literal_eval(item) for item in re.findall(QUOTED, cell)]
+        if re.search(r"""[\[,]\s*['"]""", cell):
+            raise ValueError('it starts like a list, but is not one such as ["a", "b"]')
     return [item.strip() for item in re.split(r"\||\r\n|[\r\n]", cell)] if cell else []
 
 
@@ -200,7 +204,7 @@ def _numbers(cell: Any) -> np.ndarray:
         if "|" in inner or ";" in inner:
             cell = re.split("[|;]", inner.replace(",", "."))
         else:
-            cell = inner.split("," if "," in inner else None)
+            cell = inner.split(next((mark for mark in (", ", ",") if mark in inner), None))
     try:
         is_floats = isinstance(cell, np.ndarray) and cell.dtype.kind == "f"
         values = cell if is_floats else np.array(cell, dtype=float)  # float32 stays uncopied

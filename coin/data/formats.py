@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import logging
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -19,7 +20,7 @@ from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from coin.data.cells import BadRow, as_text
-from coin.data.limits import MAX_BYTES, MAX_ROWS, check_size
+from coin.data.limits import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_size
 from coin.errors import CoinError
 
 log = logging.getLogger(__name__)
@@ -105,10 +106,11 @@ def _unquote_formulas(texts: Any) -> Any:
 
 
 def _workbook(path: Path, count_known: CountKnown) -> pd.DataFrame:
-    with zipfile.ZipFile(path) as archive:
-        check_size(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes")
+    _check_workbook_size(path)
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
 
     def rows(name: str, count: int | None = None) -> Grid:
         values = sheets[name].to_python(skip_empty_area=False, nrows=count)
@@ -121,6 +123,20 @@ def _workbook(path: Path, count_known: CountKnown) -> pd.DataFrame:
     return _under_header(rows(name), headers[name][1], path)
 
 
+def _check_workbook_size(path: Path) -> None:
+    """Calamine fills in every empty cell, so a stray one in a far corner would end the process."""
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
+    with zipfile.ZipFile(path) as archive:
+        check_size(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes")
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'dimension ref="(?:\w+:)?([A-Z]+\d+)"', part.read(4096))
+            if corner:
+                y, x = xl_cell_to_rowcol(corner[1].decode())
+                check_size((y + 1) * (x + 1), MAX_CELLS, f"cells up to {corner[1].decode()}")
+
+
 def _find_header(grid: Grid, count_known: CountKnown) -> tuple[tuple[int, int], int]:
     """The first row that names the most columns: its merit, and how many rows lie above it."""
     merits = [(count_known(row), sum(map(bool, row))) for row in islice(grid, TITLE_ROWS)]
@@ -131,7 +147,7 @@ def _find_header(grid: Grid, count_known: CountKnown) -> tuple[tuple[int, int], 
 def _under_header(grid: Grid, above: int, path: Path) -> pd.DataFrame:
     rows = pa.chunked_array(_batches(iter(grid)), pa.list_(pa.string()))
     if not len(rows):
-        return pd.DataFrame()
+        raise CoinError("it is empty")
     if any(map(any, rows[:above].to_pylist())):
         log.info(f"{path}: the header is row {above + 1}; what is above it was taken as a title.")
     header, body = rows[above].as_py(), rows[above + 1 :]
@@ -201,7 +217,9 @@ def _json_lines(text: io.TextIOWrapper) -> pd.DataFrame:
             try:
                 records[number] = json.loads(line)
             except json.JSONDecodeError as error:
-                raise BadRow(number, f"invalid JSON ({error.msg})") from error
+                raise BadRow(
+                    number, f"expected one JSON object on each line ({error.msg})"
+                ) from error
     return _records(records)
 
 

@@ -30,10 +30,8 @@ def choices(column: pd.Series) -> pd.Series:
 def _option_texts(cell: Any) -> Any:
     """The hub's {"label": [...], "text": [...]}, if the labels are the letters we would give."""
     match cell:
-        case {"label": [*labels], "text": texts} if labels == list(LETTERS[: len(labels)]):
+        case {"label": labels, "text": texts} if LETTERS.startswith("".join(map(str, labels))):
             return texts
-        case {"label": labels, "text": texts} if hasattr(labels, "tolist"):
-            return _option_texts({"label": labels.tolist(), "text": texts})
     return cell
 
 

@@ -1,5 +1,6 @@
 """A user's file as the table: which header is which column, and what a row must hold."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
@@ -11,6 +12,8 @@ from coin.data import cells, options
 from coin.data.formats import read_cells
 from coin.data.images import images
 from coin.errors import CoinError
+
+log = logging.getLogger(__name__)
 
 Parser = Callable[[pd.Series], pd.Series]
 
@@ -64,7 +67,7 @@ def read_table(
     known = {_bare(word) for word in [*parsers, *needed.values(), *synonyms]}
     try:
         raw = read_cells(path, lambda row: len(known.intersection(map(_bare, row))))
-        raw = _without_blanks(raw)
+        raw = _without_blanks(raw, path)
         if raw.empty:
             raise CoinError(f"{path} has no rows under a header.")
         positions = _locate(list(raw.columns), parsers, needed, path)
@@ -76,17 +79,23 @@ def read_table(
         return _with_the_rest(table, raw, positions)
     except cells.BadRow as error:
         raise CoinError(f"{path}, {error}") from None
+    except UnicodeError as error:
+        raise CoinError(f"{path} holds text that is not valid Unicode: {error}") from error
 
 
 def _bare(header: str) -> str:
     return re.sub(r"[\s_\-?:]", "", str(header).casefold())
 
 
-def _without_blanks(raw: pd.DataFrame) -> pd.DataFrame:
+def _without_blanks(raw: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Less the rows with nothing in them, and the columns with nothing in or above them."""
+    if raw.empty:
+        return raw
     blank = raw.apply(cells.is_blank).astype(bool)
+    if (empty := blank.all(axis=1)).any():
+        log.info(f"{path}: skipped {empty.sum():,} empty rows, the first at row {empty.idxmax()}.")
     headed = [bool(header.strip()) for header in raw.columns]
-    return raw.loc[~blank.all(axis=1), ~blank.all().to_numpy() | headed] if raw.size else raw
+    return raw.loc[~empty, ~blank.all().to_numpy() | headed]
 
 
 def _locate(

@@ -1,6 +1,7 @@
 """The table as a file that `read_table` gets back, and in which text stays text."""
 
 import codecs
+import html
 import json
 import logging
 import os
@@ -74,12 +75,11 @@ def _write(table: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
 
 
 def _uniform(column: pd.Series) -> pd.Series:
-    """A column from JSON may mix types, which parquet can hold only as text."""
+    """A column from JSON may mix types or hold {}, which parquet can hold only as text."""
     try:
-        pa.array(column)
+        return _flat(column) if "struct<>" in str(pa.array(column).type) else column
     except (pa.ArrowException, OverflowError):
         return _flat(column)
-    return column
 
 
 def _flat(column: pd.Series) -> pd.Series:
@@ -124,12 +124,17 @@ def _workbook(table: pd.DataFrame, file: BinaryIO) -> None:
             for y, value in enumerate([header, *column.tolist()]):
                 if not isinstance(value, str) and not pd.isna(value) and np.isfinite(value):
                     sheet.write(y, x, value)
-                elif len(text := as_text(value)) > XLSX_CHARACTERS:
+                elif len(text := _without_markup(as_text(value))) > XLSX_CHARACTERS:
                     raise CoinError(
                         f"{header!r} in row {y + 1} is over the {XLSX_CHARACTERS:,} characters "
                         "that a cell holds; use .csv or .parquet"
                     )
-                elif text.startswith("<r>"):  # XlsxWriter would take it for its own markup
-                    sheet.write_rich_string(y, x, "<", "r", text[2:])
                 elif text:
                     sheet.write_string(y, x, text)
+
+
+def _without_markup(text: str) -> str:
+    """XlsxWriter copies <r>...</r> into the file as XML, so such text is escaped here."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return f'<r><t xml:space="preserve">{html.escape(text)}</t></r>'
+    return text
