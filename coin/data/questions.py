@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -94,7 +95,7 @@ def _groups(table: pd.DataFrame) -> list[str]:
 
 
 def fold(question: str) -> str:
-    return " ".join(question.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", question).casefold().split())
 
 
 def _folded(questions: pd.Series) -> pd.Series:

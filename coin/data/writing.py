@@ -1,7 +1,6 @@
 """The table as a file that `read_table` gets back, and in which text stays text."""
 
 import codecs
-import html
 import json
 import logging
 import os
@@ -124,17 +123,10 @@ def _workbook(table: pd.DataFrame, file: BinaryIO) -> None:
             for y, value in enumerate([header, *column.tolist()]):
                 if not isinstance(value, str) and not pd.isna(value) and np.isfinite(value):
                     sheet.write(y, x, value)
-                elif len(text := _without_markup(as_text(value))) > XLSX_CHARACTERS:
+                elif len(text := as_text(value)) > XLSX_CHARACTERS:
                     raise CoinError(
                         f"{header!r} in row {y + 1} is over the {XLSX_CHARACTERS:,} characters "
                         "that a cell holds; use .csv or .parquet"
                     )
                 elif text:
                     sheet.write_string(y, x, text)
-
-
-def _without_markup(text: str) -> str:
-    """XlsxWriter copies <r>...</r> into the file as XML, so such text is escaped here."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return f'<r><t xml:space="preserve">{html.escape(text)}</t></r>'
-    return text

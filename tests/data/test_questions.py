@@ -8,7 +8,7 @@ from coin.data import distinct, question_keys, subset, without
 
 def test_repeats_are_merged_whatever_their_case_and_spacing(caplog):
     caplog.set_level("INFO")
-    table = pd.DataFrame({"id": list("abc"), "question": ["Who is it?", " WHO  is\nit? ", "Why?"]})
+    table = pd.DataFrame({"id": list("abc"), "question": ["Où est?", " OU\u0300 \nest? ", "Why?"]})
     assert len(distinct(table)) == 2
     assert "Merged 1 " in caplog.text
 
