@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,8 +37,11 @@ OmegaConf.register_new_resolver("label", lambda name: label(name or "recorded"),
 
 
 def compose(command: str, overrides: Sequence[str], schema: type[T]) -> T:
+    typed = [as_typed(override) for override in overrides]
+    if command == "answer":  # its config is the certificate's, so the file has none of these keys
+        typed = [re.sub(r"^(?=\w+\.|uncertainty=|matching=)", "++", override) for override in typed]
     with readable_errors(command):
-        return parse(_compose(command, [as_typed(override) for override in overrides]), schema)
+        return parse(_compose(command, typed), schema)
 
 
 def parse(config: DictConfig, schema: type[T]) -> T:
@@ -104,7 +108,7 @@ def readable_errors(command: str) -> Iterator[None]:
         raise CoinError(f"Cannot read {error.override!r}; overrides look like key=value.") from None
     except (HydraException, OmegaConfBaseException) as error:
         if unknown := re.match(r"Could not override '(.+?)'", str(error)):
-            keys = _keys(OmegaConf.to_container(_compose(command, [])))
+            keys = dict(flatten(OmegaConf.to_container(_compose(command, []))))
             close = difflib.get_close_matches(unknown[1], list(keys), n=1)
             advice = f" Did you mean '{close[0]}'?" if close else f" See coin {command} --help."
             raise CoinError(f"Unknown key '{unknown[1]}'.{advice}") from None
@@ -121,6 +125,18 @@ def _compose(command: str, overrides: list[str]) -> DictConfig:
         return hydra.compose(command, overrides)
 
 
-def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
+def flatten(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested dicts as (dotted key, value)."""
     for key, value in tree.items():
-        yield from _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def nest(flat: dict[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, leaf = key.split(".")
+        reduce(lambda node, parent: node.setdefault(parent, {}), parents, tree)[leaf] = value
+    return tree

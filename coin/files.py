@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, finds the old one or the new one and never a part."""
+"""Writing a file so that a reader, or a crash, finds the old one or the new, never a part."""
 
 import os
 import uuid

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field
 
+from coin import data
 from coin.errors import CoinError
-from coin.plan import Plan
+from coin.plan import Plan, kind_of
 from coin.recipe import Recipe, Several, Share
 from coin.selective import alpha_grid, run_trials
 from coin.stages import Stages, has_response
+from coin.uncertainty import CHOICE_SCORES, OPEN_SCORES
 
 Stage = Literal["generate", "score", "judge", "calibrate", "plot"]
 
@@ -25,6 +28,19 @@ class Trials:
     split: Several[Share]
     trials: Annotated[int, Field(ge=1, le=100_000)]
     seed: Annotated[int, Field(ge=0)]
+
+
+def read_own_table(path: str | Path, columns: dict[str, str], recipe: Recipe) -> pd.DataFrame:
+    """A user's file, in which any score that the recipe names and we do not know is a column."""
+    own = [name for name in recipe.uncertainty or () if name not in CHOICE_SCORES | OPEN_SCORES]
+    return data.read_table(path, columns, own)
+
+
+def make_pool(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """The rows that count as evidence: each question once, and none that the prompt gives away."""
+    will_ask = recipe.model.name is not None and "response" not in table
+    examples = recipe.prompts[kind_of(table)].examples if will_ask else ()
+    return data.without(data.distinct(table), [example.question for example in examples])
 
 
 def complete(

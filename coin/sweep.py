@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import hydra
@@ -42,6 +43,17 @@ def launch(
     sys.argv = [f"coin {command}", *(a for a in typed if a not in overrides), *overrides]
     with readable_errors(command):
         hydra.main(CONFIGS, command, VERSION_BASE)(job)()
+
+
+def sweep_jobs(overrides: Sequence[str]) -> list[list[str]]:
+    """The overrides of each job of `coin run -m`, where only the config itself sweeps."""
+    with readable_errors("run"), hydra.initialize_config_dir(CONFIGS, version_base=VERSION_BASE):
+        composed = hydra.compose("run", list(map(as_typed, overrides)), return_hydra_config=True)
+    axes = [
+        [f"{key}={value}" for value in str(values).split(",")]
+        for key, values in (composed.hydra.sweeper.params or {}).items()
+    ]
+    return [[*point, *overrides] for point in product(*axes)]
 
 
 def _job_name(overrides: list[str]) -> str:

@@ -1,7 +1,8 @@
 # How a question gets its response, score and verdict. `run`, `certify` and `audit` share it.
 defaults:
   - _self_
-  - /prompts: default
+  - prompts: default
+  - judge: hybrid
 
 model:
   name: null # a hub id or a folder; with `url`, the name that the server knows

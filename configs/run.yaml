@@ -4,18 +4,17 @@ defaults:
   - _self_
   - dataset: demo
   - model: null
-  - judge: hybrid
   - experiment: null
-  - size: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 dataset:
   path: null # a local file or folder in place of the hub
-  limit: null # a seeded subset
+  limit: ${oc.select:limits.${dataset.name},null} # a seeded subset
   splits: []
   hub: null
   subset: null
+limits: {commonsense_qa: 6000, trivia_qa: 4000, mm_vet: 218} # the paper's
 data: null # a folder that holds a local copy of each data set, under its name
 skip_ids: null # a regular expression for the start of ids to leave out
 columns: {} # for dataset=table: columns.NAME=HEADER

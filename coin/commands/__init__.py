@@ -1,1 +1,1 @@
-"""One module for each command: a frozen `Config`, filled from `configs/<command>.yaml`, and `main`."""
+"""A module for each command: its `Config`, filled from `configs/<command>.yaml`, and `main`."""

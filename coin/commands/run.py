@@ -1,6 +1,6 @@
 """`coin run`: generate → score → judge → calibrate → plot."""
 
-import logging
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,21 +11,20 @@ from coin.config import save_config
 from coin.errors import CoinError
 from coin.files import replacing
 from coin.pinning import pin
-from coin.pipeline import Stage, Trials, calibrate, complete
-from coin.plan import kind_of, make_plan
+from coin.pipeline import Stage, Trials, calibrate, complete, make_pool, read_own_table
+from coin.plan import make_plan
 from coin.recipe import Recipe
 from coin.report import Results, summary_text, write_report
 from coin.report.results import FORMAT
 from coin.store import remember_table, signature
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Config(Recipe, Trials):
     dataset: data.DatasetConfig
     data: Path | None
-    skip_ids: str | None
+    limits: dict[str, int]
+    skip_ids: re.Pattern[str] | None
     columns: dict[str, str]
     experiment: str | None
     until: Stage
@@ -42,7 +41,7 @@ def run(config: Config) -> tuple[Results, list[Path]]:
     questions = load_questions(config)
     plan = make_plan(questions, config, verdicts=config.until not in ("generate", "score"))
     config = pin(config, plan)
-    save_config(config, config.output / "_config.yaml").unlink()  # fail now if it cannot be written
+    data.check_output(config.output / "responses.parquet", [config.dataset.path])
 
     responses = complete(questions, config, plan, config.until).drop(
         columns="image", errors="ignore"
@@ -71,16 +70,14 @@ def load_questions(config: Config) -> pd.DataFrame:
     if dataset.name == "table":
         if dataset.path is None:
             raise CoinError("dataset=table needs a file: add dataset.path=FILE.")
-        table = data.read_table(dataset.path, config.columns, config.uncertainty or ())
+        table = read_own_table(dataset.path, config.columns, config)
     elif dataset.hub is None:
         table = data.load_dataset(dataset)
     else:
         table = _load_through_cache(dataset, config)
     if config.skip_ids:
         table = table[~table["id"].str.match(config.skip_ids)].reset_index(drop=True)
-    examples = config.prompts[kind_of(table)].examples if "response" not in table else ()
-    table = data.without(data.distinct(table), [example.question for example in examples])
-    return data.subset(table, dataset.limit, config.seed)
+    return data.subset(make_pool(table, config), dataset.limit, config.seed)
 
 
 def _load_through_cache(dataset: data.DatasetConfig, config: Config) -> pd.DataFrame:

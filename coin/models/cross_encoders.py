@@ -52,7 +52,7 @@ class PairModel:
         yield from in_batches(order, lambda index: self.block // lengths[index], work)
 
     def _texts(self, pair: Pair) -> tuple[str, str]:
-        """The question before each answer. It loses its start if it must, so the answers survive."""
+        """The question before each answer. If it must, it loses its start: answers survive."""
         question = pair.question
         if len("".join([question, *pair]).encode()) > self.context - 8:  # else it surely fits
             tokens = [self.tokenizer.tokenize(text, verbose=False) for text in pair]

@@ -8,8 +8,9 @@ import torch
 import transformers as hf
 
 from coin.errors import CoinError
-from coin.models import packed, sampling
+from coin.models import sampling
 from coin.models.loading import free_memory, in_batches, load_weights, reading, source
+from coin.models.packed import ATTENTION, PackedDecoder, Pool, can_pack
 from coin.models.prompts import Prompt, Question
 from coin.models.rows import RowDecoder
 from coin.models.search import Answers, Decoder, raw_logprobs, search
@@ -34,7 +35,7 @@ class LocalModel:
     """Decoder-only, encoder-decoder or vision-language. Weights load once the prompts are sound."""
 
     def __init__(self, model: Model, hardware: Hardware) -> None:
-        self.model, self.hardware, self.pool = model, hardware, packed.Pool()
+        self.model, self.hardware, self.pool = model, hardware, Pool()
         with reading(model):
             self.config = hf.AutoConfig.from_pretrained(model.name, **source(model))
         self.codec = Codec(model, self.config, sees_images=hasattr(self.config, "vision_config"))
@@ -47,7 +48,7 @@ class LocalModel:
         elif self.config.is_encoder_decoder:
             auto_class = hf.AutoModelForSeq2SeqLM
         network = load_weights(auto_class, self.model, self.hardware.device)
-        self.own_attention = network.config._attn_implementation
+        self._own_attention = network.config._attn_implementation
         return network
 
     @cached_property
@@ -56,6 +57,11 @@ class LocalModel:
         declared = self.network.generation_config.eos_token_id
         listed = declared if isinstance(declared, list) else [declared]
         return {*listed, self.codec.tokenizer.eos_token_id} - {None}
+
+    def use_attention(self, packed: bool) -> None:
+        current = self.network.config._attn_implementation
+        if packed != (current == ATTENTION):
+            self.network.set_attn_implementation(ATTENTION if packed else self._own_attention)
 
     def answer(
         self, questions: Sequence[Question], prompt: Prompt, settings: Generation
@@ -101,9 +107,8 @@ class LocalModel:
         work: Callable[[Decoder, list[Question]], Iterator[dict[int, Row]]],
     ) -> Iterator[list[Row]]:
         jobs = sorted(self._jobs(questions, prompt, new_tokens), key=lambda job: -job.length)
-        packs = packed.can_pack(self.network, jobs[0].length + new_tokens)
-        if not self.config.sub_configs:
-            self.network.set_attn_implementation(packed.ATTENTION if packs else self.own_attention)
+        packs = can_pack(self.network, jobs[0].length + new_tokens)
+        self.use_attention(packed=packs)
         on_gpu = self.network.device.type != "cpu"
         memory = min(free_memory(self.network.device) // 2, 2**40 if on_gpu else 4 * 2**30)
 
@@ -120,7 +125,7 @@ class LocalModel:
             decoder: Decoder
             if packs:
                 prompts = [job.tokens for job in jobs]
-                decoder = packed.PackedDecoder(
+                decoder = PackedDecoder(
                     self.network, self.pool, prompts, 4096 if on_gpu else 384
                 )
             else:
@@ -129,7 +134,7 @@ class LocalModel:
                 for finished in work(decoder, [job.question for job in jobs]):
                     yield {order[place]: row for place, row in finished.items()}
             except BaseException:
-                self.pool = packed.Pool()  # half written, and perhaps what filled the memory
+                self.pool = Pool()  # half written, and perhaps what filled the memory
                 raise
 
         for finished in in_batches(jobs, size_at, run_batch):

@@ -28,11 +28,14 @@ class Completion(NamedTuple):
     logprob: float
 
 
+NOTHING = Completion((), 0.0)
+
+
 @dataclass
 class Answers:
     """What one question's search has finished so far."""
 
-    best: Completion = Completion((), -torch.inf)
+    best: Completion = NOTHING
     best_score: float = -torch.inf
     samples: dict[int, Completion] = field(default_factory=dict)
 
@@ -66,7 +69,7 @@ def search(
     """After each step, yield the questions that it finished. `streams` seed each one's samples."""
     answers = [Answers() for _ in streams]
     live = [
-        _Prefix(question, -1, Completion((), 0.0), True, list(range(len(seeds))))
+        _Prefix(question, -1, NOTHING, True, list(range(len(seeds))))
         for question, seeds in enumerate(streams)
     ]
     logits = decoder.start()

@@ -65,7 +65,10 @@ class Codec:
 
     def spellings(self, label: str) -> list[int]:
         """Every token that reads as `label`: "A" and " A" are different tokens."""
-        return [token for token, text in enumerate(self._pieces) if text.strip(" ") == label]
+        forms = (
+            {label, label.lower()} if len(label) > 1 else {label}
+        )  # "a" is a word, not an option
+        return [token for token, text in enumerate(self._pieces) if text.strip(" ") in forms]
 
     @cached_property
     def _pieces(self) -> list[str]:

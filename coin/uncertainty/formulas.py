@@ -49,5 +49,5 @@ def _laplacian(similarity: Floats) -> Floats:
 
 
 def _settled(score: float | np.floating) -> float:
-    """Scores that are equal in theory must be equal in floats, or rounding picks who is accepted."""
+    """Scores equal in theory must be equal in floats, or rounding picks who is accepted."""
     return round(float(score), 9) + 0.0

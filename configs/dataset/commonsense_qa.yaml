@@ -3,7 +3,6 @@ dataset:
   name: commonsense_qa
   hub: tau/commonsense_qa
   splits: [train, validation]
-  limit: 6000
 model:
   name: google/flan-t5-base
 generation:

@@ -4,6 +4,5 @@ dataset:
   hub: mandarjoshi/trivia_qa
   subset: rc.nocontext
   splits: [validation]
-  limit: 4000
 model:
   name: HuggingFaceTB/SmolLM2-360M-Instruct

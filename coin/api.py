@@ -1,0 +1,13 @@
+"""What the command line does, for notebooks and services."""
+
+from coin.answering import Answerer
+from coin.commands import run as command
+from coin.config import compose
+from coin.report import Results
+
+__all__ = ["Answerer", "run"]
+
+
+def run(*overrides: str) -> Results:
+    """`coin run` with these overrides, such as "dataset=demo". It writes the same files."""
+    return command.run(compose("run", overrides, command.Config))[0]

@@ -1,0 +1,25 @@
+"""`coin answer`: answer new questions, or abstain, as a certificate says."""
+
+from pathlib import Path
+from typing import Any
+
+from coin import data
+from coin.answering import Answerer
+
+Config = dict[str, Any]
+"""Beside the files, it holds only the keys that were given: the rest is the certificate's."""
+
+
+def main(config: Config) -> None:
+    options = {key: value for key, value in config.items() if value is not None}
+    certificate, source, output = (Path(options.pop(k)) for k in ("certificate", "input", "output"))
+    columns = options.pop("columns")
+    data.check_output(output, [source, certificate])
+    answerer = Answerer(certificate, **options)
+    answers = answerer.answer_all(data.read_table(source, columns, answerer.own_scores))
+    data.write_table(answers, output)
+    accepted, promise = answers["accepted"], answerer.certificate
+    print(f"Answered {accepted.sum():,} of {len(accepted):,} questions ({accepted.mean():.0%}).")
+    if promise.threshold is None:
+        print(f"The certificate has no threshold at α = {promise.alpha:g}, so it always abstains.")
+    print("", output, sep="\n")

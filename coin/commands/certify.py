@@ -1,0 +1,91 @@
+"""`coin certify`: from labelled questions, responses or scores to a saved threshold."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from coin import data
+from coin.answering import describe
+from coin.errors import CoinError
+from coin.pinning import pin
+from coin.pipeline import complete, make_pool, read_own_table
+from coin.plan import Plan, make_plan
+from coin.recipe import Recipe, Several, Share
+from coin.report import plot_certificate, save_figure
+from coin.selective import Certificate, certify, risk_curve
+from coin.selective.inputs import Direction, sign
+from coin.stages import has_response
+
+
+@dataclass(frozen=True)
+class Config(Recipe):
+    input: Path
+    output: Path
+    columns: dict[str, str]
+    confidence: Several[str] | None
+    alpha: Share
+    delta: Share
+    seed: int
+
+
+def main(config: Config) -> None:
+    if config.output.suffix.lower() != ".json":
+        raise CoinError(f"output={config.output}: a certificate is a .json file.")
+    answers = config.output.with_suffix(".responses.parquet")
+    confidences = config.confidence or ()
+    config = replace(config, uncertainty=(*(config.uncertainty or ()), *confidences) or None)
+    questions = _read(config)
+    if absent := [name for name in confidences if name not in questions]:
+        raise CoinError(f"{config.input} has no column {absent[0]!r}.")
+    plan = make_plan(questions, config)
+    worked = bool(plan.generated or plan.computed or plan.judge)
+    for path in [config.output, answers] if worked else [config.output]:
+        data.check_output(path, [config.input])
+    config = pin(config, plan)
+
+    table = complete(questions, config, plan)
+    answered = table[has_response(table)]
+    if answered.empty:
+        raise CoinError("Every response is empty, so there is nothing to certify.")
+    scores, correct = answered[list(plan.scores)], answered["correct"]
+    directions: dict[str, Direction] = {
+        name: "confidence" if name in ("confidence", *confidences) else "uncertainty"
+        for name in plan.scores
+    }
+    certificate = certify(scores, correct, config.alpha, config.delta, direction=directions)
+    certificate = replace(certificate, recipe=describe(config, plan, questions))
+    certificate.save(config.output)
+
+    paths = [config.output, *_draw(certificate, answered, config.output)]
+    if worked:
+        data.write_table(table.drop(columns="image", errors="ignore"), answers)
+        paths.append(answers)
+    print(certificate.explain(), *_grounds(questions, table, plan), "", *paths, sep="\n")
+
+
+def _read(config: Config) -> pd.DataFrame:
+    table = read_own_table(config.input, config.columns, config)
+    if "model" in table and (models := table["model"].nunique()) > 1:
+        raise CoinError(f"{config.input} holds {models} models, and a certificate is for one.")
+    return make_pool(table, config)
+
+
+def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> list[Path]:
+    uncertainty = sign(certificate.direction) * certificate.score(answered)
+    curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
+    return save_figure(plot_certificate(curve, certificate).figure, output.with_suffix(""))
+
+
+def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[str]:
+    """Where the labels came from: the promise is only as good as they are."""
+    given = int(questions["correct"].notna().sum()) if "correct" in questions else 0
+    sources = [f"{given:,} are the table's own verdicts"] if given else []
+    if plan.judge:
+        sources.append(f"{len(table) - given:,} come from the {plan.judge.name} judge")
+    lines = [f"Of the labels, {' and '.join(sources)}; {table['correct'].mean():.1%} say right."]
+    if "question" not in table:
+        lines.append("The table names no questions, so each row is trusted to be a distinct one.")
+    if empty := int((~has_response(table)).sum()):
+        lines.append(f"{empty:,} empty responses were set aside: such a one is never given.")
+    return lines

@@ -1,0 +1,1 @@
+name: google/flan-t5-base

@@ -1,0 +1,2 @@
+# Not yet run with its real weights.
+name: Qwen/Qwen2.5-7B-Instruct

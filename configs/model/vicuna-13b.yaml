@@ -1,0 +1,2 @@
+# Not yet run with its real weights.
+name: lmsys/vicuna-13b-v1.5
