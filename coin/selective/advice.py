@@ -73,4 +73,4 @@ def more_rows(calibration: Ranked, alpha: float, delta: float) -> int | None:
         p = betainc(accepted - wrong, wrong + 1, 1 - alpha)  # BinomCDF for fractional counts
         if (p <= delta / STARTS * (a[:, None] == a).sum(axis=1)).any():
             return int(total) - n
-    return None if n >= fewest else fewest - n
+    return None

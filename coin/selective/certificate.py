@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from coin.errors import CoinError
-from coin.selective.bounds import Flags, Floats
+from coin.selective.bounds import Flags, Floats, fewest_rows
 from coin.selective.inputs import Direction, NamedScores, as_numbers, sign
 from coin.selective.several import combine
 
@@ -100,6 +100,15 @@ class Certificate:
         ]
 
     def _refusal(self) -> list[str]:
+        if self.more_labels:
+            outlook = f"Roughly {self.more_labels:,} more labels could do it, if error rates hold."
+        elif self.rows < fewest_rows(self.alpha, self.delta):
+            outlook = "It is too early to tell whether more labels would do it."
+        else:
+            outlook = (
+                "More labels will not help if error rates hold: here even the surest answers are "
+                "wrong too often. Try a better score or model."
+            )
         return [
             f"Nothing can be promised at α = {self.alpha:g} with {_percent(1 - self.delta)} "
             f"confidence from {self.rows + self.fitted_rows:,} labelled rows, so the certificate "
@@ -107,10 +116,7 @@ class Certificate:
             f"The smallest α that these data support is {self.smallest_alpha:g}."
             if self.smallest_alpha
             else "These data support no α up to 0.99.",
-            f"Roughly {self.more_labels:,} more labels could do it, if the error rates hold."
-            if self.more_labels
-            else "More labels will not help if the error rates hold: here even the surest answers "
-            "are wrong too often. Try a better score or model.",
+            outlook,
             "α must be chosen before looking at the results: confirm a new α on new labels.",
         ]
 

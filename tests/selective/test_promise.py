@@ -53,7 +53,9 @@ def test_the_fewest_rows_that_can_be_certified():
     assert not certificate.accepts([-1e9, 0]).any()
     assert (certificate.more_labels, certificate.smallest_alpha) == (9, 0.14)
     assert "Too few rows" in certificate.explain()
-    assert certify([0.5], [False], 0.1).smallest_alpha is None
+    one_wrong = certify([0.5], [False], 0.1)
+    assert one_wrong.smallest_alpha is one_wrong.more_labels is None
+    assert "too early to tell" in one_wrong.explain()
 
 
 def test_broken_scores_get_a_hint():
