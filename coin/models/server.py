@@ -141,17 +141,8 @@ class ServerModel:
                 {"type": "text", "text": messages[-1]["content"]},
             ]
 
-        def complete(**decoding: float) -> list[str]:
-            reply = self.client.chat.completions.with_raw_response.create(
-                model=self.model.name,
-                messages=messages,
-                max_tokens=settings.max_new_tokens,
-                extra_body=OWN_FIELDS.get(owner),
-                **decoding,
-            )
-            choices = _Completion.model_validate_json(reply.content).choices
-            return [_answer_in(choice) for choice in sorted(choices, key=lambda c: c.index)]
-
+        limit, fields = settings.max_new_tokens, OWN_FIELDS.get(owner)
+        complete = partial(self._complete, messages=messages, max_tokens=limit, extra_body=fields)
         seed = question.stream(settings.seed, 0) % 2**30  # room to count up within an int32
         sample = partial(complete, temperature=settings.temperature, top_p=settings.top_p)
         with _explained(self.model, f"the question {question.label}"):
@@ -165,12 +156,25 @@ class ServerModel:
             n = min(missing, self.most_choices or missing)
             try:
                 # llama.cpp seeds choice i with seed + i, so the size of a request changes nothing.
-                samples += sample(n=n, seed=seed + len(samples))[:n]
+                samples += sample(n=n, seed=seed + len(samples))
             except (openai.BadRequestError, openai.UnprocessableEntityError):
                 if n == 1:
                     raise
                 self.most_choices = n // 2
         return samples
+
+    def _complete(self, n: int = 1, **request: Any) -> list[str]:
+        """Between one and `n` answers."""
+        create = self.client.chat.completions.with_raw_response.create
+        try:
+            reply = create(model=self.model.name, n=n, **request)
+        except openai.InternalServerError as error:
+            if "Failed to parse input" not in error.message:
+                raise
+            # llama.cpp fails a whole request if one choice is not UTF-8, and would on every rerun.
+            return self._complete(n // 2, **request) if n > 1 else [""]
+        choices = _Completion.model_validate_json(reply.content).choices
+        return [_answer_in(choice) for choice in sorted(choices, key=lambda c: c.index)[:n]]
 
 
 def read_letter(reply: str, letters: str) -> str:

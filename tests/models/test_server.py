@@ -136,7 +136,7 @@ def says(*texts, **fields):
 
 
 def seeds(body):
-    return says(*(str(body["seed"] + index) for index in range(body.get("n", 1))))
+    return says(*(str(body["seed"] + index) for index in range(body["n"])))
 
 
 def lists(**card):
@@ -178,13 +178,25 @@ def test_a_time_out_is_retried_and_named(fake, monkeypatch):
 @pytest.mark.parametrize("most", [1, 4])
 def test_missing_choices_are_asked_for_again(fake, most, refuses):
     def reply(body):
-        n = body.get("n", 1)
+        n = body["n"]
         return (400, {}) if refuses and n > most else seeds(body | {"n": min(n, most)})
 
     [expected] = ask(fake.model, samples=10)
     fake.reply = reply
     assert ask(fake.model, samples=10) == [expected]
     assert len(set(expected["samples"])) == 10
+
+
+def test_a_sample_that_the_server_cannot_decode_is_empty(fake):
+    samples = ask(fake.model, samples=10)[0]["samples"]
+
+    def reply(body):
+        if 0 <= int(samples[6]) - body["seed"] < body["n"]:
+            return 500, {"error": {"message": "Failed to parse input at pos 22"}}
+        return seeds(body)
+
+    fake.reply = reply
+    assert ask(fake.model, samples=10)[0]["samples"] == [*samples[:6], "", *samples[7:]]
 
 
 @pytest.mark.parametrize("reply", [says(), (200, "<html>"), (404, {})])
