@@ -20,8 +20,8 @@ Sets = NDArray[np.bool_]
 
 
 def thr(p: Floats, u: Floats) -> Floats:
-    """1 − p_r (Sadinle et al. 2019). It needs no noise."""
-    return 1 - p
+    """1 − p_r (Sadinle et al. 2019) less the 1, which changes no set but would tie all tiny p."""
+    return -p
 
 
 def aps(p: Floats, u: Floats) -> Floats:
@@ -44,7 +44,7 @@ def saps(p: Floats, u: Floats, penalty: float = 0.2) -> Floats:
 
 
 def sorted_probabilities(logits: Floats) -> Floats:
-    """The softmax, largest first. In float32, 1 − p would tie at 0 and 1 for a confident model."""
+    """The softmax, largest first. In float32, a confident model's scores would tie."""
     descending = np.sort(logits, axis=1)[:, ::-1]
     p = np.exp(np.subtract(descending, descending[:, :1], dtype=np.float64))
     p /= p.sum(axis=1, keepdims=True)

@@ -34,7 +34,7 @@ MEASURES = [
     *["covgap_same", "covgap_holdout", "bias", "bias_se"],
     *["coverage_same", "coverage_holdout", "size_same", "size_holdout"],
 ]
-SIZES = (5, 10, 20, 50, 100, 200, 500, 1000, 2000, 3000, 5000)
+SIZES = (10, 20, 50, 100, 200, 500, 1000, 2000, 3000, 5000)
 BLOCK = 50_000  # Logits scored at a time: few enough to stay in the processor's cache.
 
 

@@ -22,7 +22,7 @@ def simulate(rng, rows, classes=6):
 @pytest.mark.parametrize(
     ("score", "expected"),
     [
-        (thr, [0.5, 0.7, 0.8]),
+        (thr, [-0.5, -0.3, -0.2]),
         (aps, [0.125, 0.575, 0.85]),
         (raps, [0.125, 0.585, 0.87]),
         (partial(raps, penalty=0.1, k_reg=2), [0.125, 0.575, 0.95]),
@@ -91,7 +91,7 @@ def test_too_few_rows_for_alpha_give_the_full_set(score):
 
 def test_a_very_confident_model_has_no_false_ties():
     z, y = simulate(np.random.default_rng(0), 2000)
-    sets = prediction_sets(8 * z[:1000], y[:1000], 8 * z[1000:], alpha=0.02)
+    sets = prediction_sets(30 * z[:1000], y[:1000], 30 * z[1000:], alpha=0.02)
     assert mean_size(sets) < 5
 
 

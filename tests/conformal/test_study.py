@@ -66,8 +66,8 @@ def test_n_too_small_for_alpha_gives_full_sets_and_no_bias():
 @pytest.mark.parametrize(
     ("rows", "sizes"),
     [
-        (30, [5]),
-        (60, [5, 10]),
+        (40, [10]),
+        (100, [10, 20]),
         (10_000, [200, 500, 1000, 2000, 3000]),
         (50_000, [500, 1000, 2000, 3000, 5000]),
     ],
