@@ -56,6 +56,8 @@ def source(model: Model) -> dict[str, Any]:
 def reading(model: Model) -> Iterator[None]:
     """Around `from_pretrained`: no progress bars of its own, and its failures made short."""
     transformers.logging.disable_progress_bar()
+    # Or else, for .bin weights, a thread asks the hub to convert them and fetches a second copy.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     try:
         yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:
