@@ -1,0 +1,112 @@
+import zlib
+from math import log, sqrt
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from coin.pairs import CONTRADICTION, ENTAILMENT, Comparers, Pair
+from coin.uncertainty import CHOICE_SCORES, OPEN_SCORES, Evidence
+from coin.uncertainty.meanings import cluster
+
+
+def same_initial(pairs):
+    return np.array([float(pair.first[0] == pair.second[0]) for pair in pairs])
+
+
+def entails_if_same_initial(pairs):
+    return np.eye(3)[np.where(same_initial(pairs) == 1, ENTAILMENT, CONTRADICTION)]
+
+
+def score(name, offered=OPEN_SCORES, **columns):
+    table = pd.DataFrame(columns).assign(question="Q?")
+    comparers = Comparers(entails_if_same_initial, same_initial, None)
+    return list(offered[name].compute(Evidence(table, comparers, "mutual")))
+
+
+def samples(*sizes):
+    return [f"{'abcdefghij'[meaning]}{i}" for meaning, n in enumerate(sizes) for i in range(n)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "deg", "eigv", "ecc"),
+    [
+        ([10], 0, 1, 0),
+        ([9, 1], 0.18, 2, 1),
+        ([5, 5], 0.5, 2, 1),
+        ([4, 3, 3], 0.66, 3, sqrt(2)),
+        ([1] * 10, 0.9, 10, 3),
+    ],
+)
+def test_check_values(sizes, deg, eigv, ecc):
+    se = -sum(n / 10 * log(n / 10) for n in sizes)
+    found = [score(name, samples=[samples(*sizes)])[0] for name in ("deg", "eigv", "ecc", "se")]
+    assert found == pytest.approx([deg, eigv, ecc, se], abs=1e-8)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.permutations(samples(4, 3, 2, 1)), st.sampled_from(["se", "deg", "eigv", "ecc"]))
+def test_the_order_of_samples_leaves_the_very_same_float(shuffled, name):
+    first, second = score(name, samples=[samples(4, 3, 2, 1), shuffled])
+    assert first == second
+
+
+def test_different_clusterings_with_equal_entropy_tie():
+    first, second = score("se", samples=[samples(4, 1, 1, 1, 1, 1, 1), samples(2, 2, 2, 2, 1, 1)])
+    assert first == second
+
+
+def test_white_box_scores():
+    columns = {
+        "samples": [["a1", "a2", "b1"]],
+        "sample_logprobs": [[2 * log(0.5), log(0.25), 3 * log(0.25)]],
+        "sample_tokens": [[2, 1, 3]],
+    }
+    assert score("pe", **columns) == pytest.approx([10 * log(2) / 3])
+    assert score("ln_pe", **columns) == pytest.approx([5 * log(2) / 3])
+    assert score("se_white", **columns) == pytest.approx([-0.75 * log(0.75) - 0.25 * log(0.25)])
+
+
+def test_multiple_choice_scores():
+    logits = [[7.0, 7.0, -1e4], [0.0, 0.0, 0.0]]
+    assert score("pe", CHOICE_SCORES, logits=logits) == pytest.approx([log(2), log(3)])
+    assert score("pe_black", CHOICE_SCORES, samples=[list("AABB")]) == pytest.approx([log(2)])
+
+
+def test_empty_samples_are_one_meaning_and_meet_no_model():
+    assert score("se", samples=[["", " ", "a1", "a2"]]) == pytest.approx([log(2)])
+    assert score("deg", samples=[["", " ", "a1", "a2"]]) == pytest.approx([0.5])
+
+
+def arbitrary_label(pair):
+    return [0, 0, 1, 2][zlib.crc32(repr(tuple(pair)).encode()) % 4]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from("abcdefg"), min_size=1, max_size=10), min_size=1, max_size=4),
+    st.sampled_from(["mutual", "lenient"]),
+)
+def test_clusters_are_those_of_the_one_by_one_rule_and_no_pair_is_asked_twice(rows, matching):
+    def matches(question, a, b):
+        labels = [arbitrary_label(Pair(question, a, b)), arbitrary_label(Pair(question, b, a))]
+        if matching == "mutual":
+            return a == b or labels == [ENTAILMENT, ENTAILMENT]
+        return a == b or (CONTRADICTION not in labels and ENTAILMENT in labels)
+
+    def entail(pairs):
+        asked.extend(pairs)
+        return np.eye(3)[[arbitrary_label(pair) for pair in pairs]]
+
+    asked, questions = [], [f"Q{number}" for number in range(len(rows))]
+    found = cluster(questions, rows, entail, matching)
+    for question, row, labels in zip(questions, rows, found, strict=True):
+        founders, expected = [], []
+        for text in row:
+            home = next((f for f in founders if matches(question, f, text)), text)
+            founders += [text] * (home not in founders)
+            expected.append(founders.index(home))
+        assert pd.factorize(labels)[0].tolist() == expected
+    assert len(set(asked)) == len(asked)
