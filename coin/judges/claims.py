@@ -6,8 +6,6 @@ import regex
 
 from coin.judges.text import Words, contains, words
 
-# After a word or a year, but not after "St.", an initial or the "1." of a list.
-SENTENCE_END = regex.compile(r"(?<=(?:\p{L}{3}|\d{4})[\"”')]*\d*[.!?])\s+(?=[\p{Lu}\"“])")
 CLAUSE_END = regex.compile(
     r"([,;:!?](?!\d)|[()—\n]|\s[-–]\s|(?<=\w\w)\.(?=\s)"
     r"|(?<!(?i:any\w+) )\bbut\b|\b(?:because|which|who)\b)"
@@ -33,12 +31,9 @@ SEVERAL = regex.compile(
     rf"(?<=\b(?:is|be|are|include|it['’]s) |: )(?!in ){NAME}(?:(?:,|,? and) {NAME}){{2,}}"
 )
 JOINER = regex.compile(rf"\b(?i:or|and)\b|(?<!\d)/|(?<!\S)\d[.)]\s|(?<=\w\W{{1,3}}){MAYBE}")
-SEPARATOR = regex.compile(rf",(?!\d{{3}}\b)|[;?\n]|{JOINER.pattern}")
+SEPARATOR = regex.compile(rf",(?!\d{{3}}\b| [JS]r\b)|[;?\n]|{JOINER.pattern}")
+PROSE = regex.compile(r": |, (?:is|are|was|were) ")
 LONGEST_GUESS = 4  # words
-
-
-def sentences(text: str) -> list[str]:
-    return SENTENCE_END.split(text)
 
 
 def without_denials(response: str, quotable: list[Words]) -> str:
@@ -87,5 +82,5 @@ def items_of(text: str) -> list[str]:
 def _bare_items(text: str) -> list[str]:
     """The items, if the text is nothing but a list of short ones."""
     items = items_of(text)
-    is_bare = all(len(item.split()) <= LONGEST_GUESS and ": " not in item for item in items)
-    return items if is_bare else []
+    is_bare = all(len(item.split()) <= LONGEST_GUESS for item in items)
+    return items if is_bare and not PROSE.search(text) else []

@@ -1,6 +1,6 @@
 """Whether an English text names a reference, forgiving the ways in which people vary one."""
 
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 
 import regex
@@ -16,23 +16,31 @@ ROMAN = {
     for value, numeral in enumerate(words("ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi"), 2)
 }
 PLURAL = regex.compile(r"(?<=\w\w[^s])s$")
-QUALIFIER = r"(?:New|(?:North|South|East|West)(?:ern)?)"
+COMPASS = regex.compile(r"\b(north|south)[- ](?=east|west)", regex.IGNORECASE)
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALED = regex.compile(r"(?<![\d,.])(\d{1,3}(?:\.\d{1,3})?) (\L<scales>)\b", scales=SCALES)
+# One of these that differs makes another answer, however alike the rest.
+EXACT = regex.compile(r".*\d|north|south|(?:north|south)?(?:east|west)")
+ACCENTED = regex.compile(r"[À-ɏ]")
+QUALIFIER = r"(?:New|North|South|East|West)"
 QUALIFIED_NAME = regex.compile(rf"\b({QUALIFIER}) \p{{Lu}}\w+")
 # What a short form cannot drop: "not", "North", the 8 of "Henry 8", the rest of a list.
-ESSENTIAL = regex.compile(rf"not?|{QUALIFIER}|.*\d", regex.IGNORECASE)
-COMPOUND = regex.compile(r"[,(]| and ", regex.IGNORECASE)
+ESSENTIAL = regex.compile(rf"not?|{QUALIFIER}(?:ern)?|{EXACT.pattern}", regex.IGNORECASE)
+COMPOUND = regex.compile(r"[,:(]| and ", regex.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
 def terms(text: str) -> Words:
     """The words that carry meaning, in the singular and with numbers as digits."""
+    text = COMPASS.sub(r"\1", text)
+    text = SCALED.sub(lambda m: f"{float(m[1]) * SCALES[m[2]]:.0f}", text)
     every = words(alpha2digit(text, "en", threshold=0))
     meaningful = [word for word in every if word not in FILLERS] or every
     return tuple(ROMAN.get(word) or PLURAL.sub("", word) for word in meaningful)
 
 
-def numbers(text: str) -> set[str]:
-    return {term for term in terms(text) if term[-1].isdigit()}
+def exact_terms(text: str) -> set[str]:
+    return set(filter(EXACT.fullmatch, terms(text)))
 
 
 def names(text: str, reference: str) -> bool:
@@ -64,7 +72,7 @@ def is_short_form(text: str, references: list[str], question: str) -> bool:
     said = set(_news(text, question))
     fuller = [reference for reference in references if said <= set(terms(reference))]
     return 2 * len(fuller) >= len(references) and any(
-        said.intersection(_news(reference, question)[-1:])
+        (said.intersection(_news(reference, question)[-1:]) or said & exact_terms(reference))
         and not COMPOUND.search(reference)
         and not _is_in_signs(reference)
         and not any(map(ESSENTIAL.fullmatch, set(_news(reference, question)) - said))
@@ -77,9 +85,19 @@ def resemblance(text: str, reference: str, question: str) -> float:
     said, wanted = set(_news(text, question)), _news(reference, question)
     found = 0.0
     for term in wanted:
-        ratios = (SequenceMatcher(None, term, word).ratio() for word in said if word[0] == term[0])
-        found += len(term) * max(ratios, default=0) ** 3  # Cubed, as any two words share a little.
+        for word in get_close_matches(term, said, n=1, cutoff=0.65):
+            found += len(term) * SequenceMatcher(None, term, word).ratio() ** 3
     return found / len("".join(wanted)) if wanted else 0.0
+
+
+def passage(text: str, reference: str, question: str) -> str:
+    """The few words of the text that most resemble the reference, and their neighbours."""
+    tokens, size = text.split(), 3 * len(reference.split()) // 2 + 2
+    windows = [" ".join(tokens[n : n + size]) for n in range(max(1, len(tokens) - size + 1))]
+    scores = [resemblance(window, reference, question) for window in windows]
+    best = max(scores)
+    tied = [window for window, score in zip(windows, scores, strict=True) if score == best]
+    return tied[len(tied) // 2]
 
 
 def _news(text: str, question: str) -> list[str]:

@@ -61,6 +61,13 @@ def test_denials_and_guesses_fail_however_credulous_the_model(score, response):
         ("Secretariat", "Secretariat, who won the Triple Crown"),
         ("The Piano", "The Piano (film)"),
         ("Shakespeare", "William Shakespeare"),
+        ("Nine", "Nine years"),
+        ("5 million", "5,000,000"),
+        ("South East", "southeast"),
+        ("Antonín Dvořák", "Antonn Dvok"),
+        ("Martin Luther King, Jr.", "Martin Luther King"),
+        ("The city, besides Lyon and Nice, is Paris.", "Paris"),
+        ("It was in 1912.", "In 1912, in Stockholm"),
     ],
 )
 def test_right_answers_pass_without_a_model(score, response, answer):
@@ -77,19 +84,31 @@ def test_right_answers_pass_without_a_model(score, response, answer):
         ("West Virginia", "Virginia"),
         ("Belgium", "France, Germany and Belgium"),
         ("France, Spain, Germany, Belgium", "France, Germany and Belgium"),
-        ("twenty-one", "one"),
+        ("nine months", "Nine years"),
+        ("a cat", "Macavity: the Mystery Cat"),
     ],
 )
 def test_words_do_not_admit_a_part_or_a_neighbour(score, response, answer):
     assert score("hybrid", response, answer, entailment=entails(0)) == 0
 
 
-@pytest.mark.parametrize(("response", "answer"), [("Henry VII", "Henry VIII"), ("Deka", "Pico")])
-def test_the_model_is_not_asked_about_another_number_or_an_unlike_name(score, response, answer):
+@pytest.mark.parametrize(
+    ("response", "answer"),
+    [
+        ("Henry VII", "Henry VIII"),
+        ("twenty-four", "four"),
+        ("5 million", "5"),
+        ("south-east", "east"),
+        ("south-east", "south"),
+        ("east", "south-east"),
+        ("Deka", "Pico"),
+    ],
+)
+def test_the_model_is_not_asked_about_another_number_direction_or_name(score, response, answer):
     assert score("hybrid", response, answer) == 0
 
 
-@pytest.mark.parametrize("response", ["Milk acid", "Milk acid is also called acetic acid."])
+@pytest.mark.parametrize("response", ["Milk acid", "Milk acid is also called formic acid."])
 def test_an_alias_that_repeats_the_question_is_no_answer(score, response):
     question = "What is also called milk acid?"
     answer = ["Lactic acid", "Milk acid"]
@@ -113,7 +132,7 @@ def test_a_question_may_offer_the_answer(score, response, right):
 
 
 @pytest.mark.parametrize(("chance", "right"), [(0.85, False), (0.95, True)])
-def test_the_model_reads_one_sentence_and_the_closest_alias(score, chance, right):
+def test_the_model_reads_one_passage_and_the_closest_alias(score, chance, right):
     asked = []
 
     def entailment(pairs):
@@ -123,11 +142,23 @@ def test_the_model_reads_one_sentence_and_the_closest_alias(score, chance, right
     aliases = [*(f"Opus {n}" for n in range(50)), "Tchaikovsky"]
     response = "That is a famous ballet. It was written by Tschaikowsky. Enjoy it!"
     assert (score("hybrid", response, aliases, "Who?", entailment=entailment) >= 0.5) == right
-    assert asked == [Pair("Who?", "It was written by Tschaikowsky.", "Tchaikovsky")]
+    assert asked == [Pair("Who?", "by Tschaikowsky. Enjoy", "Tchaikovsky")]
 
 
-def test_one_comma_is_left_to_the_model(score):
-    assert score("hybrid", "Paris, Lyon", "Paris", CAPITAL, entailment=entails(0.75)) < 0.5
+@pytest.mark.parametrize(("contradiction", "right"), [(0.1, True), (0.9, False)])
+def test_the_halves_of_an_answer_must_not_contradict_each_other(score, contradiction, right):
+    def entailment(pairs):
+        assert pairs == [Pair("Who?", "Austen", "Dickens")]
+        return np.array([[0, 1 - contradiction, contradiction]])
+
+    found = score("hybrid", "Austen, Dickens", "Austen", "Who?", entailment=entailment)
+    assert (found >= 0.5) == right
+
+
+@pytest.mark.parametrize(("aliases", "expected"), [([], 1), (["Forgery"], 0)])
+def test_one_word_of_a_sole_reference_is_reason_to_ask(score, aliases, expected):
+    answer = ["It was exposed as an elaborate hoax", *aliases]
+    assert score("hybrid", "a clever hoax", answer, entailment=entails(1)) == expected
 
 
 def test_its_rules_alone_agree_with_people_more_than_match_does(judged, comparers):
