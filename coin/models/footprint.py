@@ -15,7 +15,7 @@ from coin.models.settings import Model
 class Footprint(NamedTuple):
     memory: int
     download: int
-    """0 once the weights are on this machine."""
+    """About how much of the weights is not yet on this machine."""
 
 
 def gpu_memory() -> list[int]:
@@ -27,19 +27,19 @@ def measure(model: Model) -> Footprint:
     with reading(model):
         config = transformers.AutoConfig.from_pretrained(model.name, **source(model))
         with torch.device("meta"):
-            parameters = transformers.AutoModel.from_config(config).num_parameters()
-    text = config.get_text_config()
+            body = transformers.AutoModel.from_config(
+                config, trust_remote_code=model.trust_remote_code
+            )
+    parameters, text = body.num_parameters(), config.get_text_config()
     if not getattr(config, "tie_word_embeddings", True):  # AutoModel has no output layer
         parameters += text.vocab_size * text.hidden_size
     stored = (config.dtype or torch.float32).itemsize
-    download = 0 if _is_here(model) else parameters * stored
+    download = 0 if is_folder(model) else max(0, parameters * stored - _downloaded(model))
     return Footprint(parameters * getattr(torch, model.dtype).itemsize, download)
 
 
-def _is_here(model: Model) -> bool:
-    if is_folder(model):
-        return True
-    snapshot = Path(
-        str(try_to_load_from_cache(str(model.name), "config.json", revision=model.revision))
-    )
-    return any(path.suffix in (".safetensors", ".bin") for path in snapshot.parent.iterdir())
+def _downloaded(model: Model) -> int:
+    """The bytes of weights beside the config in the hub's cache."""
+    config = try_to_load_from_cache(str(model.name), "config.json", revision=model.revision)
+    files = Path(str(config)).parent.iterdir()
+    return sum(path.stat().st_size for path in files if path.suffix in (".safetensors", ".bin"))

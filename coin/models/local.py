@@ -180,6 +180,7 @@ class LocalModel:
         return rows * (per_token * (length + new_tokens) + 12 * config.vocab_size)
 
     def _open_row(self, answers: Answers) -> Row:
+        self.codec.refuse_thought(answers.best.tokens)
         samples = [answers.samples[index] for index in range(len(answers.samples))]
         return {
             "response": self.codec.answer(answers.best.tokens, self.ends),

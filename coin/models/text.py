@@ -16,7 +16,7 @@ from coin.models.loading import reading, source
 from coin.models.prompts import Prompt, Question, first_line
 from coin.models.settings import Model
 
-OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
+THOUGHT = OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
 FIXED_DATE = "1 January 2025"  # for templates that would otherwise write today's
 
 
@@ -36,6 +36,8 @@ class Codec:
         question = replace(question, text=self._defuse(question.text), choices=choices)
         if self.processor.chat_template:
             return self._close_thought(self._chat(prompt, question, self._has_system_role))
+        if question.image:
+            raise CoinError(f"{self.config.name_or_path} has no chat template to place an image.")
         if self.config.is_encoder_decoder:  # it would have to read the examples for every question
             prompt = replace(prompt, examples=())
         before, after = self._frame
@@ -54,10 +56,15 @@ class Codec:
         )
 
     def answer(self, tokens: Sequence[int], ends: set[int]) -> str:
-        text = self.tokenizer.decode([t for t in tokens if t not in ends], skip_special_tokens=True)
+        """Empty if the model strayed into reasoning, which is never an answer."""
+        if any(tag in self.tokenizer.decode(tokens) for tag in THOUGHT):
+            return ""
+        said = [token for token in tokens if token not in ends]
+        return first_line(self.tokenizer.decode(said, skip_special_tokens=True))
+
+    def refuse_thought(self, tokens: Sequence[int]) -> None:
         if OPEN_THOUGHT in self.tokenizer.decode(tokens):
             raise CoinError("The model opens a reasoning block that its template cannot turn off.")
-        return first_line(text)
 
     @cached_property
     def line_breaks(self) -> set[int]:
@@ -65,9 +72,7 @@ class Codec:
 
     def spellings(self, label: str) -> list[int]:
         """Every token that reads as `label`: "A" and " A" are different tokens."""
-        forms = (
-            {label, label.lower()} if len(label) > 1 else {label}
-        )  # "a" is a word, not an option
+        forms = {label, label.lower()} if len(label) > 1 else {label}  # "a" is only a word
         return [token for token, text in enumerate(self._pieces) if text.strip(" ") in forms]
 
     @cached_property
@@ -92,7 +97,7 @@ class Codec:
         )
         # A processor's template leaves BOS to the tokenizer; a tokenizer's template is complete.
         start = self._frame[0] if self.sees_images else ""
-        return start + text.removeprefix(start)
+        return text if text.startswith(start.strip()) else start + text
 
     @cached_property
     def _template_options(self) -> dict[str, Any]:
@@ -110,18 +115,17 @@ class Codec:
 
     def _close_thought(self, text: str) -> str:
         """Give a model that must think an empty, finished thought, so that its answer is next."""
-        thinks = CLOSE_THOUGHT in str(self.processor.chat_template)
+        thinks = any(tag in str(self.processor.chat_template) for tag in THOUGHT)
         if not thinks or text.rstrip().endswith(CLOSE_THOUGHT):
             return text
-        return text.removesuffix(f"{OPEN_THOUGHT}\n") + f"{OPEN_THOUGHT}\n\n{CLOSE_THOUGHT}\n\n"
+        before = re.sub(rf"{OPEN_THOUGHT}\s*\Z", "", text)
+        return f"{before}{OPEN_THOUGHT}\n\n{CLOSE_THOUGHT}\n\n"
 
     @cached_property
     def _frame(self) -> tuple[str, str]:
-        """The special tokens that the tokenizer would put before and after a text."""
-        encoded = self.tokenizer("a", return_special_tokens_mask=True)
-        tokens, special = encoded["input_ids"], encoded["special_tokens_mask"]
-        first, last = special.index(0), len(special) - special[::-1].index(0)
-        return self.tokenizer.decode(tokens[:first]), self.tokenizer.decode(tokens[last:])
+        """What the tokenizer would put around a text: special tokens, and SentencePiece's space."""
+        before, _, after = self.tokenizer.decode(self.tokenizer.encode("7")).partition("7")
+        return before, after
 
     def _defuse(self, text: str) -> str:
         """Put a space inside each control token in a user's text, so that it stays text."""
@@ -129,10 +133,12 @@ class Codec:
 
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
-        added = (token.content for token in self.tokenizer.added_tokens_decoder.values())
-        tags = [re.escape(token) for token in added if token.startswith(("<", "["))]
-        return re.compile("|".join(tags) or "(?!)")
+        added = self.tokenizer.added_tokens_decoder.values()
+        tags = [token.content for token in added if token.special or token.content[0] in "<["]
+        return re.compile("|".join(map(re.escape, tags)) or "(?!)")
 
 
 def _open(image: bytes) -> Image.Image:
-    return ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGB")
+    """Upright and on white, as a viewer shows it: transparent pixels often hide black."""
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
