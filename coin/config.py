@@ -56,6 +56,8 @@ def validate(values: Any, schema: type[T]) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if isinstance(cause := first.get("ctx", {}).get("error"), CoinError):
+            raise cause from None
         if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
             raise CoinError(f"Unknown key '{key}'.") from None
         raise CoinError(f"{key}={first['input']}: {first['msg'].lower()}.") from None

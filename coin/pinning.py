@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from coin.errors import CoinError
 from coin.models import revisions
@@ -20,7 +20,8 @@ def pin(recipe: AnyRecipe, plan: Plan) -> AnyRecipe:
         model = getattr(recipe, field)
         if model.name is None:
             raise CoinError(f"No model is named: add {field}.name=ID_OR_FOLDER.")
-        recipe = replace(recipe, **{field: pin_model(model, recipe.device, recipe.cache)})
+        pinned: dict[str, Any] = {field: pin_model(model, recipe.device, recipe.cache)}
+        recipe = replace(recipe, **pinned)
     if recipe.model.url:  # the API has no beam search, so record what is really done
         recipe = replace(recipe, generation=replace(recipe.generation, beams=1))
     return recipe

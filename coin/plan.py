@@ -119,7 +119,7 @@ def _judge(kind: Kind, recipe: Recipe) -> JudgeConfig:
     return recipe.judge
 
 
-def _why_not(column: str, recipe: Recipe, given: Collection[str]) -> str:
+def _why_not(column: str, recipe: Recipe, given: set[str]) -> str:
     mapping = f"If it has another header, add columns.{column}=HEADER."
     if not given & {"question", "response", "samples", *OWN_SCORES}:
         return (

@@ -14,6 +14,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from coin.commands import run
 from coin.errors import CoinError
 from coin.models import footprint
+from coin.models.settings import Model
 from coin.pinning import pin, pin_model
 from coin.plan import make_plan
 from coin.stages import Stages
@@ -22,7 +23,7 @@ from coin.store import remember
 log = logging.getLogger(__name__)
 Jobs = dict[str, list[run.Config]]
 GB = 10**9
-HEADROOM = 1.15  # over the weights, for the smallest batch
+HEADROOM = 1.35  # over the weights, for the smallest batch
 
 
 def check_gpu(needed: bool) -> None:
@@ -39,7 +40,8 @@ def check(jobs: Jobs) -> tuple[dict[str, str], dict[str, str]]:
     questions = {name: run.load_questions(job) for name, job in by_dataset.items()}
     log.info("Questions: %s", ", ".join(f"{len(q):,} of {name}" for name, q in questions.items()))
 
-    devices, failures, sizes = {}, {}, {}
+    devices, failures = {}, {}
+    sizes: dict[Model, footprint.Footprint] = {}
     for name, its_jobs in jobs.items():
         try:
             models = {

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
+from coin.errors import CoinError
 from coin.judges import JudgeConfig
 from coin.models.prompts import Prompt
 from coin.models.settings import Generation, Hardware, Model
@@ -37,3 +38,7 @@ class Recipe(Hardware):
     similarity: Model
     grader: Model
     cache: Path | None
+
+    def __post_init__(self) -> None:
+        if self.entailment.url or self.similarity.url or self.grader.url:
+            raise CoinError("Only `model` can be behind a server; the others run locally.")

@@ -159,11 +159,13 @@ class Stages:
         try:
             yield
         finally:
-            if self._models and not self.keep_models:
-                from coin.models.loading import release_memory
-
+            if not self.keep_models:
+                local = any(getattr(self.recipe, field).url is None for field in self._models)
                 self._models.clear()
-                release_memory()
+                if local:
+                    from coin.models.loading import release_memory
+
+                    release_memory()
 
 
 def _load(field: str, recipe: Recipe) -> Any:

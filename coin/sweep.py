@@ -32,7 +32,7 @@ def launch(
 
     def job(composed: DictConfig) -> None:
         show_messages()  # a launcher may have started a new process
-        config = parse(composed, schema)
+        config: Any = parse(composed, schema)
         try:
             main(replace(config, output=config.output / _job_name(overrides)))
         except CoinError as error:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from coin import data
 from coin.answering import describe
@@ -74,7 +76,8 @@ def _read(config: Config) -> pd.DataFrame:
 def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> list[Path]:
     uncertainty = sign(certificate.direction) * certificate.score(answered)
     curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
-    return save_figure(plot_certificate(curve, certificate).figure, output.with_suffix(""))
+    figure = cast(Figure, plot_certificate(curve, certificate).figure)
+    return save_figure(figure, output.with_suffix(""))
 
 
 def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[str]:

@@ -86,8 +86,8 @@ def plan_sweeps(config: Config) -> Iterator[tuple[str, list[list[str]]]]:
 def plan_studies(config: Config) -> Iterator[list[str]]:
     """The overrides of each `coin tuning-bias`."""
     files = sorted(config.data.glob(config.logits)) if config.data else []
-    for name, source in [(file.stem, file) for file in files] or [("demo", "null")]:
-        output = config.output / "tuning-bias" / name
+    for source in [str(file) for file in files] or ["null"]:
+        output = config.output / "tuning-bias" / (Path(source).stem if files else "demo")
         yield [f"input={source}", f"cache={config.cache}", f"output={output}"]
 
 

@@ -18,7 +18,6 @@ from coin.config import compose, save_config
 from coin.conformal import study
 from coin.conformal.inputs import Floats, Labels, as_labels, as_logits
 from coin.errors import CoinError
-from coin.files import replacing
 from coin.models.classifier import Images, classify
 from coin.models.settings import Model
 from coin.pinning import identity, pin_model
@@ -74,7 +73,7 @@ def main(config: Config) -> None:
     accuracy = (logits.argmax(axis=1) == labels).mean()
     source = f"{name}: {len(logits):,} rows, {logits.shape[1]:,} classes, {accuracy:.1%} right"
     log.info(source)
-    save_config(config, output / "_config.yaml").unlink()  # fail now if it cannot be written
+    data.check_output(output / "bias.parquet", [config.input])
 
     tables = {"bias": measure(name, logits, labels, cells, config)}
     if config.selective or (config.selective is None and config.methods is None):
@@ -87,8 +86,7 @@ def main(config: Config) -> None:
     paths = [save_config(config, output / "config.yaml")]
     for stem, table in tables.items():
         paths.append(output / f"{stem}.parquet")
-        with replacing(paths[-1]) as temporary:
-            table.to_parquet(temporary, index=False)
+        data.write_table(table, paths[-1])
     paths.append(write_bias_report(tables["bias"], tables.get("selective"), source, config, output))
     heading = "Tuning bias in percentage points, ± one standard error"
     print(heading, bias_table(tables["bias"]).to_string(), "", *paths, sep="\n")

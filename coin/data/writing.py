@@ -16,6 +16,7 @@ import pyarrow.csv
 from coin.data.cells import as_text, plain
 from coin.data.formats import FORMULA, format_of
 from coin.errors import CoinError
+from coin.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -45,18 +46,11 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
     if suffix != ".parquet" and "image" in table:
         log.info(f"{path} leaves out the images themselves; only parquet can hold them.")
         table = table.drop(columns="image")
-    draft = path.with_name(f".coin-{os.getpid()}-{id(table)}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        try:
             _write(table, file, suffix)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except (OSError, ValueError) as error:
-        raise CoinError(f"{path} cannot be written: {error}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+        except ValueError as error:
+            raise CoinError(f"Cannot write {path}: {error}") from error
 
 
 def _write(table: pd.DataFrame, file: BinaryIO, suffix: str) -> None:

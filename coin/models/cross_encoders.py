@@ -1,9 +1,12 @@
 """Models that read two texts at once: entailment and similarity."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from sentence_transformers import CrossEncoder
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from coin.errors import CoinError
 from coin.models.loading import in_batches, pick_device, reading, source, tune_for_cpu
@@ -11,6 +14,7 @@ from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
 
 LABELS = ("entail", "neutral", "contradict")  # in the order of coin.pairs
+READ_FROM_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta", "deberta", "deberta-v2")
 
 
 class PairModel:
@@ -19,6 +23,9 @@ class PairModel:
     def __init__(self, model: Model, hardware: Hardware, entailment: bool) -> None:
         device = pick_device(hardware.device)
         with reading(model):
+            config = AutoConfig.from_pretrained(model.name, **source(model))
+        self.order = _label_order(model, config, entailment)
+        with reading(model):
             self.encoder = CrossEncoder(
                 model.name, device=device, model_kwargs={"dtype": model.dtype}, **source(model)
             )
@@ -26,9 +33,9 @@ class PairModel:
             tune_for_cpu(self.encoder.model.eval()),
             self.encoder.tokenizer,
         )
-        self.order = _label_order(model, self.network.config.id2label, entailment)
+        _skip_unused_work(self.network)
         self.context = min(self.tokenizer.model_max_length, 512)
-        self.block = 2048 if device == "cpu" else 32768  # tokens in a batch
+        self.block = 1024 if device == "cpu" else 32768  # tokens in a batch
 
     @torch.inference_mode()
     def compare(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
@@ -64,8 +71,13 @@ class PairModel:
         return f"{question} {pair.first}".strip(), f"{question} {pair.second}".strip()
 
 
-def _label_order(model: Model, labels: dict[int, str], entailment: bool) -> list[int]:
+def _label_order(model: Model, config: PreTrainedConfig, entailment: bool) -> list[int]:
     """Where this model keeps entailment, neutral and contradiction: models differ."""
+    if not any(name.endswith("SequenceClassification") for name in config.architectures or ()):
+        raise CoinError(
+            f"{model.name} is the wrong kind of model: it does not classify text pairs."
+        )
+    labels = config.id2label
     if not entailment:
         if len(labels) != 1:
             raise CoinError(f"{model.name} is no similarity model: it has {len(labels)} outputs.")
@@ -77,3 +89,20 @@ def _label_order(model: Model, labels: dict[int, str], entailment: bool) -> list
             f"{', '.join(labels.values())}."
         )
     return order
+
+
+def _skip_unused_work(network: PreTrainedModel) -> None:
+    """Leave out products that never reach the logits: nearly half of them, for short pairs."""
+    if network.config.model_type not in READ_FROM_FIRST_TOKEN:
+        return
+    layers = network.base_model.encoder.layer
+    layers[-1].attention.register_forward_hook(lambda _, __, out: (out[0][:, :1], *out[1:]))
+    for attention in (layer.attention.self for layer in layers):
+        if span := getattr(attention, "pos_ebd_size", None):
+            attention.register_forward_pre_hook(partial(_near_offsets, span=span), with_kwargs=True)
+
+
+def _near_offsets(attention: Any, args: Any, kwargs: dict[str, Any], span: int) -> tuple[Any, Any]:
+    """DeBERTa scores every offset that it knows, and a text holds none beyond its own length."""
+    attention.pos_ebd_size = reach = min(span, args[0].shape[1])
+    return args, kwargs | {"rel_embeddings": kwargs["rel_embeddings"][span - reach : span + reach]}

@@ -125,9 +125,7 @@ class LocalModel:
             decoder: Decoder
             if packs:
                 prompts = [job.tokens for job in jobs]
-                decoder = PackedDecoder(
-                    self.network, self.pool, prompts, 4096 if on_gpu else 384
-                )
+                decoder = PackedDecoder(self.network, self.pool, prompts, 4096 if on_gpu else 384)
             else:
                 decoder = self._rows(jobs, settings, new_tokens)
             try:

@@ -1,16 +1,20 @@
 """Beam search and sampling in one loop, over a tree in which each prefix is computed once."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from coin.errors import CoinError
 from coin.models import sampling
-from coin.models.settings import Generation
+
+if TYPE_CHECKING:  # the search itself needs nothing but torch
+    from coin.models.settings import Generation
 
 
 class Decoder(Protocol):

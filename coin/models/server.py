@@ -14,7 +14,7 @@ from typing import Any
 
 import openai
 from PIL import ExifTags, Image, ImageOps
-from pydantic import BaseModel, Field, HttpUrl, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from coin.errors import CoinError
 from coin.models.prompts import Prompt, Question, first_line
@@ -184,21 +184,11 @@ def read_letter(reply: str, letters: str) -> str:
 
 
 def _connect(model: Model) -> openai.OpenAI:
-    """The URL is saved with every run, so it may hold no secret, and a bad one is not repeated."""
-    url, key = str(model.url), os.environ.get("OPENAI_API_KEY", "").strip()
-    try:
-        plain = re.fullmatch(r"https?://[^\s@?#]+", url) and HttpUrl(url)
-    except ValidationError:
-        plain = None
-    if not plain:
-        raise CoinError(
-            "model.url must look like http://localhost:8080/v1, with no user, password or query. "
-            "A key goes in OPENAI_API_KEY."
-        )
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise CoinError("OPENAI_API_KEY holds a character that no key has; copy it again.")
     return openai.OpenAI(
-        base_url=url, api_key=key or "no-key", max_retries=RETRIES, timeout=TIMEOUT
+        base_url=model.url, api_key=key or "no-key", max_retries=RETRIES, timeout=TIMEOUT
     )
 
 

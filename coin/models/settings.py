@@ -1,9 +1,14 @@
 """Which model runs, how it decodes, and on what."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
+
+from coin.errors import CoinError
+
+PLAIN_URL = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[^\s@?#]*)?"
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,14 @@ class Model:
     dtype: Literal["auto", "float32", "bfloat16", "float16"]
     trust_remote_code: bool
     url: str | None = None
+
+    def __post_init__(self) -> None:
+        """The URL is saved with every run, so it may hold no secret, and is not repeated here."""
+        if self.url is not None and not re.fullmatch(PLAIN_URL, self.url):
+            raise CoinError(
+                "model.url must look like http://localhost:8080/v1, with no user, password or "
+                "query. A key goes in OPENAI_API_KEY."
+            )
 
 
 @dataclass(frozen=True)

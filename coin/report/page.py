@@ -8,6 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
+from coin.files import replacing
+
 PIXELS_PER_INCH = 110
 
 
@@ -24,8 +26,8 @@ def write_page(template: str, path: Path, **context: object) -> Path:
         lstrip_blocks=True,
     )
     environment.filters |= {"image": _image, "fixed": _fixed, "percent": _percent}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(environment.get_template(template).render(context), encoding="utf-8")
+    with replacing(path) as temporary:
+        temporary.write_text(environment.get_template(template).render(context), encoding="utf-8")
     return path
 
 

@@ -1,8 +1,6 @@
 """A threshold with its promise: apply it, explain it, save it and load it."""
 
 import json
-import os
-import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from coin.errors import CoinError
+from coin.files import replacing
 from coin.selective.bounds import Flags, Floats, fewest_rows
 from coin.selective.inputs import Direction, NamedScores, as_numbers, sign
 from coin.selective.several import combine
@@ -122,24 +121,12 @@ class Certificate:
 
     def save(self, path: str | Path) -> None:
         """Write JSON atomically: a reader sees the old file or the new one, never a part."""
-        path = Path(path)
         try:
             text = json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise CoinError(f"The certificate's recipe must be plain JSON: {error}.") from None
-        temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with temporary.open("w") as file:
-                    file.write(text + "\n")
-                    file.flush()
-                    os.fsync(file.fileno())
-                temporary.replace(path)
-            finally:
-                temporary.unlink(missing_ok=True)
-        except OSError as error:
-            raise CoinError(f"Cannot write {path}: {error.strerror}.") from None
+        with replacing(Path(path)) as temporary:
+            temporary.write_text(text + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Certificate":

@@ -58,7 +58,7 @@ def predictive_entropy(evidence: Evidence) -> Iterable[float]:
 
 
 def normalised_entropy(evidence: Evidence) -> Iterable[float]:
-    return (-np.mean(row) for row in evidence.token_logprobs)
+    return (-float(row.mean()) for row in evidence.token_logprobs)
 
 
 def semantic_entropy(evidence: Evidence) -> Iterable[float]:

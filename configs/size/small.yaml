@@ -3,9 +3,9 @@
 llms: [flan-t5-base, smollm2-360m]
 lvlms: [smolvlm-256m]
 overrides:
-  - limits.commonsense_qa=600
-  - limits.trivia_qa=100
-  - limits.mm_vet=40
+  - limits.commonsense_qa=500
+  - limits.trivia_qa=80
+  - limits.mm_vet=30
   - generation.image_tiling=false
   - entailment.name=cross-encoder/nli-deberta-v3-small
   - similarity.name=cross-encoder/stsb-distilroberta-base

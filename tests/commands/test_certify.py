@@ -33,7 +33,11 @@ def test_scores_alone_give_the_python_threshold_without_torch(coin):
     command = [sys.executable, "-c", script, "certify", "input=März (1) ${x}.csv", "alpha=0.1"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     expected = package.certify(table["uncertainty"], table["correct"], alpha=0.1)
-    assert (saved()["threshold"], saved()["alpha"], saved()["delta"]) == (expected.threshold, 0.1, 0.05)
+    assert (saved()["threshold"], saved()["alpha"], saved()["delta"]) == (
+        expected.threshold,
+        0.1,
+        0.05,
+    )
     assert "at most 10%" in printed
     assert Path("certificate.png").exists()
 
@@ -82,7 +86,9 @@ def test_with_no_promise_it_says_so_and_abstains(coin):
 
 
 def test_repeated_questions_are_not_more_evidence(coin):
-    table = pd.DataFrame({"question": ["A?", "B?", " a? "] * 100, "uncertainty": 0, "correct": True})
+    table = pd.DataFrame(
+        {"question": ["A?", "B?", " a? "] * 100, "uncertainty": 0, "correct": True}
+    )
     table.to_csv("own.csv", index=False)
     coin("certify", "input=own.csv", "alpha=0.1")
     assert (saved()["rows"], saved()["threshold"]) == (2, None)
@@ -116,30 +122,35 @@ def test_the_input_is_never_overwritten(coin):
 
 @pytest.fixture
 def certified(coin, tiny_models, language_model):
-    """A certificate for a random model, whose references are its own surer responses."""
+    """A certificate for a random model, by a judge that passes every response but an empty one."""
     shutil.copytree(language_model, "model")
-    recipe = [*tiny_models, "model.name=model", "judge=match"]
-    pd.DataFrame({"question": [f"What is {n}?" for n in range(60)]}).to_csv("new.csv", index=False)
-    coin("run", "dataset=table", "dataset.path=new.csv", *recipe, "until=score", "output=out")
-    table = pd.read_parquet("out/responses.parquet")
-    sure = (table["se_tiebreak"] <= table["se_tiebreak"].median()) & table["response"].str.contains(r"[a-zA-Z0-9]")
-    table.assign(answer=table["response"].where(sure, "something else"))[["question", "answer"]].to_parquet("own.parquet")
-    coin("certify", "input=own.parquet", "alpha=0.6", *recipe)
-    return table
+    questions = pd.DataFrame({"question": [f"What is {n}?" for n in range(60)], "answer": "x"})
+    questions.to_csv("new.csv", index=False)
+    recipe = [*tiny_models, "model.name=model", "judge=similarity", "judge.cutoff=1e-9"]
+    coin("certify", "input=new.csv", "alpha=0.2", *recipe)
+    return pd.read_parquet("certificate.responses.parquet")
 
 
 def test_answers_are_made_as_calibration_was(coin, certified, loads):
+    assert saved()["accepted"] == certified["correct"].sum() < len(certified)
+    threshold = np.mean(sorted(set(certified["se_tiebreak"].round(2)))[1:3])
+    Path("certificate.json").write_text(json.dumps(saved() | {"threshold": threshold}))
     coin(*ANSWER[:-1], "output=answers.parquet", "cache=elsewhere")
     answers = pd.read_parquet("answers.parquet")
     assert answers["response"].tolist() == certified["response"].tolist()
-    assert answers["uncertainty"].tolist() == pytest.approx(certified["se_tiebreak"].tolist(), abs=1e-4)
+    assert answers["uncertainty"].tolist() == pytest.approx(
+        certified["se_tiebreak"].tolist(), abs=1e-4
+    )
     assert 0 < answers["accepted"].sum() < len(answers)
-    assert answers["accepted"].sum() == pytest.approx(saved()["accepted"], abs=1)
+    assert answers["accepted"].tolist() == (certified["se_tiebreak"] <= threshold).tolist()
 
     loads.clear()
     answerer = package.Answerer("certificate.json", device="cpu")
-    for row in answers.head(6).itertuples():
-        assert answerer(row.question)[:2] == (row.response, pytest.approx(row.uncertainty, abs=1e-4))
+    for row in answers.tail(6).itertuples():
+        assert answerer(row.question)[:2] == (
+            row.response,
+            pytest.approx(row.uncertainty, abs=1e-4),
+        )
     assert loads == ["model", "entailment"]
 
 

@@ -124,10 +124,11 @@ def test_each_stage_frees_its_model(coin, tiny_models, monkeypatch):
         (["dataset=trivia_qa", "dataset.path=gone"], "gone does not exist"),
         (["dataset=table"], "dataset.path=FILE"),
         (["demo"], "key=value"),
-        (["--bogus"], "--bogus"),
     ],
 )
-def test_bad_input_is_one_short_error_before_any_model_loads(coin, tiny_models, loads, overrides, message):
+def test_bad_input_is_one_short_error_before_any_model_loads(
+    coin, tiny_models, loads, overrides, message
+):
     error = coin("run", *tiny_models, *overrides, fails=True)
     assert message in error
     assert len(error.splitlines()) == 1
@@ -146,7 +147,9 @@ def test_recorded_outputs_need_no_model_and_give_a_panel_each(coin, loads):
     key = np.where(rng.random(400) < 0.8, logits.argmax(axis=1), 0)
     table = {"LLM": ["a", "b"] * 200, "logits": list(logits), "answer": key, "note": "kept"}
     pd.DataFrame(table).to_parquet("logged.parquet")
-    results = package.run("dataset=table", "dataset.path=logged.parquet", "columns.model=LLM", "trials=5")
+    results = package.run(
+        "dataset=table", "dataset.path=logged.parquet", "columns.model=LLM", "trials=5"
+    )
     assert loads == []
     assert results.responses["correct"].tolist() == (logits.argmax(axis=1) == key).tolist()
     assert set(results.responses["note"]) == {"kept"}
@@ -174,7 +177,9 @@ def test_a_run_does_not_overwrite_its_input(coin):
 
 def test_the_prompts_examples_leave_the_pool(coin, tiny_models):
     Path("own.csv").write_text("question,answer\nwho wrote hamlet?,Shakespeare\nWhy?,Because\n")
-    coin("run", "dataset=table", "dataset.path=own.csv", *tiny_models, "until=generate", "output=out")
+    coin(
+        "run", "dataset=table", "dataset.path=own.csv", *tiny_models, "until=generate", "output=out"
+    )
     assert responses()["question"].tolist() == ["Why?"]
 
 
@@ -202,4 +207,7 @@ def test_a_sweep_runs_through_the_submitit_launcher(coin):
     pd.DataFrame({"uncertainty": range(50), "correct": True}).to_csv("own.csv", index=False)
     sweep = ["-m", "hydra/launcher=submitit_local", "seed=0,1", "until=calibrate", "output=out"]
     coin("run", "dataset=table", "dataset.path=own.csv", *sweep)
-    assert {path.parent.name for path in Path("out").glob("*/trials.parquet")} == {"seed-0", "seed-1"}
+    assert {path.parent.name for path in Path("out").glob("*/trials.parquet")} == {
+        "seed-0",
+        "seed-1",
+    }

@@ -39,7 +39,12 @@ def test_entailment_is_the_cross_encoders_in_our_order():
     assert found.argmax(axis=1).tolist() == [ENTAILMENT, CONTRADICTION, ENTAILMENT]
 
     long = "Here is some background that goes on. " * 200 + ASKED
-    assert all(text.endswith(answer) for text, answer in zip(model._texts(Pair(long, "Tolkien", "Austen")), ["Tolkien", "Austen"], strict=True))
+    assert all(
+        text.endswith(answer)
+        for text, answer in zip(
+            model._texts(Pair(long, "Tolkien", "Austen")), ["Tolkien", "Austen"], strict=True
+        )
+    )
     assert len(model.tokenizer(*model._texts(Pair(long, "Tolkien", "Austen")))["input_ids"]) <= 512
 
 

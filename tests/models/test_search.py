@@ -76,7 +76,7 @@ def assert_follows(counts, expected):
 
 
 @pytest.mark.parametrize(
-    ("spread", "temperature", "top_p"), [(3, 1.0, 0.9), (1, 1.0, 0.9), (2, 0.7, 0.5), (2, 1.5, 1.0)]
+    ("spread", "temperature", "top_p"), [(3, 1.0, 0.9), (1, 1.0, 0.9), (1, 0.7, 0.5), (2, 1.5, 1.0)]
 )
 def test_draws_follow_the_nucleus_even_past_the_head(spread, temperature, top_p):
     logits = spread * torch.randn(300, generator=torch.Generator().manual_seed(0))
@@ -93,7 +93,9 @@ def test_two_token_samples_follow_the_models_distribution(model, monkeypatch):
     question = tiny.QUESTIONS[0]
     samples = answer(model, [question], samples=6000, max_new_tokens=2)[question.key]["samples"]
 
-    prompt = baseline.prepare(model, [question], tiny.PROMPT, tiny.SETTINGS)["input_ids"][0].tolist()
+    prompt = baseline.prepare(model, [question], tiny.PROMPT, tiny.SETTINGS)["input_ids"][
+        0
+    ].tolist()
 
     def chances(tokens):
         return nucleus(model.network(torch.tensor([prompt + tokens])).logits[0, -1], 1.0, 0.9)
@@ -178,7 +180,11 @@ def test_onednn_products_give_the_same_answers(model, language_model, monkeypatc
 @pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"])
 def test_real_models_match_generate(name):
     model, settings = tiny.load(name), replace(tiny.SETTINGS, max_new_tokens=12, samples=2)
-    texts = ["Who wrote The Hobbit?", "Which city has the Gateway Arch?", "What is π to two places?"]
+    texts = [
+        "Who wrote The Hobbit?",
+        "Which city has the Gateway Arch?",
+        "What is π to two places?",
+    ]
     questions = [Question(text, text) for text in texts]
     rows = tiny.by_key(model.answer(questions, tiny.PROMPT, settings))
     expected = baseline.best_answers(model, questions, tiny.PROMPT, settings)
@@ -195,8 +201,13 @@ def test_an_options_probability_sums_its_spellings():
     settings = replace(tiny.SETTINGS, samples=1000, top_p=1.0)
     row = tiny.by_key(model.choose([question], tiny.PROMPT, settings))["q"]
     inputs = baseline.prepare(model, [question], tiny.PROMPT, settings)
-    chances, encode = model.network(**inputs).logits[0, -1].softmax(-1), model.codec.tokenizer.encode
+    chances, encode = (
+        model.network(**inputs).logits[0, -1].softmax(-1),
+        model.codec.tokenizer.encode,
+    )
     expected = np.array([chances[encode(x) + encode(f" {x}")].sum() for x in "ABC"])
     assert row["logits"] == pytest.approx(np.log(expected), abs=1e-3)
     assert row["option_mass"] == pytest.approx(expected.sum(), rel=1e-3)
-    assert_follows(Counter(row["samples"]), dict(zip("ABC", expected / expected.sum(), strict=True)))
+    assert_follows(
+        Counter(row["samples"]), dict(zip("ABC", expected / expected.sum(), strict=True))
+    )

@@ -1,0 +1,77 @@
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from coin.cli import COMMANDS
+from coin.config import compose
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(coin, command):
+    assert f"Usage: coin {command}" in coin(command, "--help")
+    assert command in coin("--help")
+
+
+def test_help_and_the_package_import_nothing_heavy():
+    script = (
+        "import sys, coin, coin.cli; coin.cli.main(['run', '--help']);"
+        "assert not {'numpy', 'hydra'} & set(sys.modules);"
+        "[getattr(coin, name) for name in coin.__all__]; assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_an_unknown_command_lists_the_known_ones(coin):
+    assert "certify" in coin("certfy", fails=True)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(st.sampled_from([*"ä ,=()[]{}$\\'\":*?#東1", "${", "${seed}"]), max_size=8))
+def test_a_path_is_taken_as_typed(parts):
+    path = "a" + "".join(parts)
+    assert compose("report", [f"input={path}"], dict)["input"] == path
+
+
+def documented_commands():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("coin/help/*.txt")]
+    for page in sorted(pages):
+        text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+        lines = re.findall(r"^ *(?:\$ |\.venv/bin/)?coin ([a-z-]+ [^#\n]*=[^#\n]*)", text, re.M)
+        yield from (pytest.param(line, id=f"{page.name}: {line[:40]}") for line in lines)
+
+
+@pytest.mark.parametrize("line", list(documented_commands()))
+def test_documented_commands_compose(line):
+
+    command, *overrides = shlex.split(line)
+    if "-m" in overrides:  # the first job of the sweep
+        overrides = [o if "[" in o else o.split(",")[0] for o in overrides if o != "-m"]
+    schema = import_module(f"coin.commands.{command.replace('-', '_')}").Config
+    assert compose(command, overrides, schema)
+
+
+def test_the_wheel_works_from_any_folder(tmp_path):
+    from hatchling.builders.wheel import WheelBuilder
+
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    shutil.copy(ROOT / "tests/stored/run/responses.parquet", tmp_path / "site/own.parquet")
+    script = (
+        "import coin.cli, coin.config; assert 'site' in coin.config.CONFIGS;"
+        "from coin.data.benchmarks import DEMO; assert DEMO.exists() and 'site' in str(DEMO);"
+        "assert not coin.cli.main(['--help']);"
+        "assert not coin.cli.main(['run', 'dataset=table', 'dataset.path=own.parquet', 'trials=3'])"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path / "site")
+    assert list(tmp_path.glob("site/outputs/*/report.html"))
