@@ -163,7 +163,7 @@ class Stages:
                 local = any(getattr(self.recipe, field).url is None for field in self._models)
                 self._models.clear()
                 if local:
-                    from coin.models.loading import release_memory
+                    from coin.models.memory import release_memory
 
                     release_memory()
 

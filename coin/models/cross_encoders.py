@@ -9,7 +9,9 @@ from sentence_transformers import CrossEncoder
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from coin.errors import CoinError
-from coin.models.loading import in_batches, pick_device, reading, source, tune_for_cpu
+from coin.models.loading import pick_device, reading, source
+from coin.models.memory import in_batches
+from coin.models.products import tune_for_cpu
 from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
 

@@ -9,7 +9,8 @@ import transformers as hf
 
 from coin.errors import CoinError
 from coin.models import sampling
-from coin.models.loading import free_memory, in_batches, load_weights, reading, source
+from coin.models.loading import load_weights, reading, source
+from coin.models.memory import free_memory, in_batches
 from coin.models.packed import ATTENTION, PackedDecoder, Pool, can_pack
 from coin.models.prompts import Prompt, Question
 from coin.models.rows import RowDecoder

@@ -171,7 +171,7 @@ def test_a_model_that_returns_nan_is_an_error(language_model):
 def test_onednn_products_give_the_same_answers(model, language_model, monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch has no oneDNN")
-    monkeypatch.setattr("coin.models.loading._onednn_is_faster", lambda: True)
+    monkeypatch.setattr("coin.models.products._onednn_is_faster", lambda: True)
     tuned = tiny.load(language_model)
     assert "forward" in vars(tuned.network.lm_head)
     assert_same_rows(answer(tuned), answer(model))

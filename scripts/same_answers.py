@@ -1,0 +1,36 @@
+"""How often a real model's responses equal those of `transformers.generate`, on TriviaQA.
+
+python scripts/same_answers.py MODEL [--data DIR] [--questions 200] [--dtype float32]
+"""
+
+import argparse
+from dataclasses import replace
+
+import baseline
+from workloads import load_model, load_questions, recipe
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("model")
+parser.add_argument("--data")
+parser.add_argument("--questions", type=int, default=200)
+parser.add_argument("--dtype", default="float32")
+options = parser.parse_args()
+
+model = load_model(options.model, options.dtype)
+questions = load_questions("trivia_qa", options.questions, options.data)
+prompt, settings = recipe().prompts["open"], replace(recipe().generation, samples=2)
+rows = {row["key"]: row for batch in model.answer(questions, prompt, settings) for row in batch}
+
+same, drift = 0, 0.0
+for question in questions:
+    row = rows[question.key]
+    (tokens,) = baseline.best_answers(model, [question], prompt, settings)
+    theirs = model.codec.answer(tokens, model.ends)
+    logprob = baseline.plain_logprob(model, question, prompt, settings, tokens)
+    if (theirs, len(tokens)) == (row["response"], row["response_tokens"]):
+        same += 1
+        drift = max(drift, abs(logprob - row["response_logprob"]))
+    else:
+        print(f"{row['response']!r} {row['response_logprob']:.4f}, but {theirs!r} {logprob:.4f}")
+print(f"{options.model}, {options.dtype}: {same} of {len(questions)} responses are the same.")
+print(f"Their log-probabilities differ from a plain forward pass by at most {drift:.1e}.")
