@@ -42,7 +42,11 @@ def describe(recipe: Recipe, plan: Plan, questions: pd.DataFrame) -> dict[str, A
     if any(score.comparer == "entailment" for score in plan.computed.values()):
         settings["matching"] = recipe.matching
     if plan.judge:
-        settings["judge"] = plain(plan.judge)
+        settings["judge"] = plain(plan.judge) if plan.asks_judge else {"cutoff": plan.judge.cutoff}
+    if "samples" in questions and any(
+        set(s.columns) & set(SAMPLES) for s in plan.computed.values()
+    ):
+        settings["sample_counts"] = sorted(set(map(len, questions["samples"])))
     return {
         "kind": plan.kind,
         "given": [column for column in MODEL_OUTPUTS if column in questions],
@@ -60,6 +64,8 @@ class _Origin:
     given: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()
     computed: tuple[str, ...] = ()
+    sample_counts: tuple[int, ...] = ()
+    """How many samples the given rows had: fewer would look surer."""
 
 
 class Answerer:
@@ -86,8 +92,6 @@ class Answerer:
     def __call__(
         self, question: str, choices: Sequence[str] = (), image: str | Path | None = None
     ) -> Answer:
-        if not question.strip():
-            raise CoinError("The question is empty.")
         row: dict[str, Any] = {"question": question}
         row |= {"choices": list(choices)} if len(choices) else {}
         row |= {"image": Path(image).read_bytes()} if image else {}
@@ -97,7 +101,8 @@ class Answerer:
     def answer_all(self, questions: pd.DataFrame) -> pd.DataFrame:
         """The table with `response`, `uncertainty` and `accepted`. Batches are much faster."""
         table = self._as_calibrated(questions)
-        plan = make_plan(table, self.recipe, verdicts=False)
+        _check_questions(table)
+        plan = make_plan(table, self.recipe, until="score")
         self._stages = self._stages or Stages(self._pinned(plan), keep_models=True)
         table = self._stages.score(self._stages.generate(table, plan), plan)
 
@@ -125,6 +130,10 @@ class Answerer:
                 f"The certificate needs the column '{missing[0]}', which it was calibrated on. "
                 f"If that has another header, add columns.{missing[0]}=HEADER."
             )
+        if "samples" in needed and (counts := origin.sample_counts):
+            for found in set(map(len, questions["samples"])):
+                if not min(counts) <= found <= max(counts):
+                    raise _changed("samples", " or ".join(map(str, counts)), found)
         if "response" in origin.generated and "response" in questions:
             raise CoinError(
                 "The table already has a 'response', and the certificate covers only those that "
@@ -142,6 +151,15 @@ class Answerer:
             if found.revision != certified["revision"]:
                 raise _changed(f"{field}.revision", certified["revision"], found.revision)
         return pinned
+
+
+def _check_questions(table: pd.DataFrame) -> None:
+    """A DataFrame from Python has not been through a file reader's checks."""
+    if table.empty:
+        raise CoinError("There are no questions.")
+    for row, text in table["question"].items() if "question" in table else ():
+        if not isinstance(text, str) or not text.strip():
+            raise CoinError(f"Row {row}: the question is {text!r}; expected some text.")
 
 
 def _rebuild(certified: dict[str, Any], options: dict[str, Any]) -> Recipe:

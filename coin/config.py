@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 import hydra
 import yaml
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
@@ -28,6 +30,7 @@ CONFIGS = str(
     _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 )
 VERSION_BASE = "1.3"
+_COMPOSING = threading.Lock()
 PLACES = re.compile(r"output|cache")
 TEXTS = re.compile(
     r"input|certificate|data|columns\..+|(?!hydra\.).+\.(path|name|url|revision|instruction)"
@@ -41,7 +44,7 @@ def compose(command: str, overrides: Sequence[str], schema: type[T]) -> T:
     if command == "answer":  # its config is the certificate's, so the file has none of these keys
         typed = [re.sub(r"^(?=\w+\.|uncertainty=|matching=)", "++", override) for override in typed]
     with readable_errors(command):
-        return parse(_compose(command, typed), schema)
+        return parse(compose_raw(command, typed), schema)
 
 
 def parse(config: DictConfig, schema: type[T]) -> T:
@@ -110,7 +113,7 @@ def readable_errors(command: str) -> Iterator[None]:
         raise CoinError(f"Cannot read {error.override!r}; overrides look like key=value.") from None
     except (HydraException, OmegaConfBaseException) as error:
         if unknown := re.match(r"Could not override '(.+?)'", str(error)):
-            keys = dict(flatten(OmegaConf.to_container(_compose(command, []))))
+            keys = dict(flatten(OmegaConf.to_container(compose_raw(command, []))))
             close = difflib.get_close_matches(unknown[1], list(keys), n=1)
             advice = f" Did you mean '{close[0]}'?" if close else f" See coin {command} --help."
             raise CoinError(f"Unknown key '{unknown[1]}'.{advice}") from None
@@ -122,9 +125,17 @@ def readable_errors(command: str) -> Iterator[None]:
         ) from None
 
 
-def _compose(command: str, overrides: list[str]) -> DictConfig:
-    with hydra.initialize_config_dir(CONFIGS, version_base=VERSION_BASE):
-        return hydra.compose(command, overrides)
+def compose_raw(command: str, overrides: list[str], with_hydra: bool = False) -> DictConfig:
+    """Hydra allows one instance, and a sweep or the user's own program may be holding it."""
+    with _COMPOSING:
+        outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+        try:
+            with hydra.initialize_config_dir(CONFIGS, version_base=VERSION_BASE):
+                return hydra.compose(command, overrides, return_hydra_config=with_hydra)
+        except ValueError as error:  # as for `dataset=null`
+            raise HydraException(str(error)) from None
+        finally:
+            GlobalHydra.instance().hydra = outer
 
 
 def flatten(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

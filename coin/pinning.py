@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from coin.errors import CoinError
 from coin.models import revisions
+from coin.models.labels import label_order
 from coin.models.settings import Model
 from coin.plan import Plan
 from coin.recipe import Recipe
@@ -22,6 +23,8 @@ def pin(recipe: AnyRecipe, plan: Plan) -> AnyRecipe:
             raise CoinError(f"No model is named: add {field}.name=ID_OR_FOLDER.")
         pinned: dict[str, Any] = {field: pin_model(model, recipe.device, recipe.cache)}
         recipe = replace(recipe, **pinned)
+        if field in ("entailment", "similarity"):
+            _check_labels(pinned[field], field, recipe.cache)
     if recipe.model.url:  # the API has no beam search, so record what is really done
         recipe = replace(recipe, generation=replace(recipe.generation, beams=1))
     return recipe
@@ -48,6 +51,15 @@ def pin_model(model: Model, device: str, cache: Path | None) -> Model:
 
     dtype = remember(cache, model.name, ["dtype", revision], pick_dtype)
     return replace(model, revision=revision, dtype=dtype)  # type: ignore[arg-type]
+
+
+def _check_labels(model: Model, role: str, cache: Path | None) -> None:
+    """Now, and not after hours of generation."""
+
+    def find() -> str:
+        return str(label_order(model.name, revisions.read_config(model), role == "entailment"))
+
+    remember(cache, model.name, [role, model.revision], find)
 
 
 def identity(model: Model) -> Model:

@@ -40,7 +40,10 @@ def make_pool(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     """The rows that count as evidence: each question once, and none that the prompt gives away."""
     will_ask = recipe.model.name is not None and "response" not in table
     examples = recipe.prompts[kind_of(table)].examples if will_ask else ()
-    return data.without(data.distinct(table), [example.question for example in examples])
+    pool = data.without(data.distinct(table), [example.question for example in examples])
+    if pool.empty:
+        raise CoinError("No question is left after skip_ids and the prompt's own examples.")
+    return pool
 
 
 def complete(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 import pandas as pd
 
@@ -26,12 +27,14 @@ class Plan:
     computed: dict[str, Score]
     judge: JudgeConfig | None
     """None if no verdict is missing."""
+    asks_judge: bool
+    """False if the table's own `judge_score` needs only the cut-off."""
 
     @property
     def models(self) -> list[str]:
         """The fields of the recipe whose models take part."""
         comparers = [score.comparer for score in self.computed.values() if score.comparer]
-        comparers += comparers_of(self.judge.name) if self.judge else ()
+        comparers += comparers_of(self.judge.name) if self.judge and self.asks_judge else ()
         needed = ["model"] * bool(self.generated) + [MODEL_OF[name] for name in comparers]
         return list(dict.fromkeys(needed))
 
@@ -42,18 +45,28 @@ def kind_of(table: pd.DataFrame) -> Kind:
     return "image" if "image" in table else "open"
 
 
-def make_plan(table: pd.DataFrame, recipe: Recipe, verdicts: bool = True) -> Plan:
+def unjudged(table: pd.DataFrame) -> pd.Series:
+    """The rows with neither a verdict nor a judge's score."""
+    return table.filter(["correct", "judge_score"]).isna().all(axis=1)
+
+
+def make_plan(table: pd.DataFrame, recipe: Recipe, until: str = "judge") -> Plan:
     """Nothing that the table gives is replaced, and what cannot be made is named."""
     kind = kind_of(table)
     given = set(table.columns) | ({"response"} if "logits" in table else set())
     possible = _what_the_model_gives(kind, recipe, given)
+    if "logits" in table and table["logits"].map(len).max() > len(ascii_uppercase):
+        raise CoinError("A question has over 26 logits. For a classifier's, see coin tuning-bias.")
+    if until == "generate" and ("response" in given or possible):
+        return Plan(kind, possible, (), {}, None, False)
     scores = recipe.uncertainty or _default_scores(kind, recipe, given, possible)
     computed = {name: _score(name, kind) for name in scores if name not in given}
-    unjudged = verdicts and ("correct" not in table or table["correct"].isna().any())
-    judge = _judge(kind, recipe) if unjudged else None
+    is_labelled = "correct" in table and table["correct"].notna().all()
+    judge = None if is_labelled or until in ("generate", "score") else _judge(kind, recipe)
+    asks_judge = judge is not None and bool(unjudged(table).any())
 
     needs = {c: f"The score {name}" for name, score in computed.items() for c in score.columns}
-    if judge and "judge_score" not in table:
+    if asks_judge:
         needs |= dict.fromkeys(["response", "answer"], "With no 'correct' verdict, the judge")
     for column, who in needs.items():
         if column not in given and column not in possible:
@@ -65,7 +78,7 @@ def make_plan(table: pd.DataFrame, recipe: Recipe, verdicts: bool = True) -> Pla
             f"The table has '{min(stale)}' but not the 'response' that it is about, and a new "
             "response may differ. Add that column, or remove this one."
         )
-    return Plan(kind, generated, tuple(dict.fromkeys(scores)), computed, judge)
+    return Plan(kind, generated, tuple(dict.fromkeys(scores)), computed, judge, asks_judge)
 
 
 def _what_the_model_gives(kind: Kind, recipe: Recipe, given: Collection[str]) -> tuple[str, ...]:

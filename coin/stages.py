@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from coin.data import question_keys
 from coin.errors import CoinError
@@ -18,7 +19,7 @@ from coin.models.prompts import Question
 from coin.models.settings import Model
 from coin.pairs import Comparers, Pair
 from coin.pinning import identity
-from coin.plan import SAMPLES, Plan
+from coin.plan import SAMPLES, Plan, unjudged
 from coin.recipe import Recipe
 from coin.store import Row, Store, digest
 from coin.uncertainty import EMPTY, Evidence
@@ -54,7 +55,7 @@ class Stages:
         self.comparers = Comparers(
             entailment=lambda pairs: self._compare("entailment", pairs).reshape(-1, 3),
             similarity=lambda pairs: self._compare("similarity", pairs).ravel(),
-            verdict=lambda pairs: self._compare("grader", pairs).ravel(),
+            verdict=self._verdicts,
         )
 
     def generate(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
@@ -88,7 +89,7 @@ class Stages:
             name: [row[name][: settings.samples] if name in SAMPLES else row[name] for row in rows]
             for name in plan.generated
         }
-        _check_mass(rows, model)
+        _check_mass(new.get("option_mass", []), model, at_least=3)  # fewer prove nothing
         return table.assign(**new)
 
     def score(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
@@ -105,13 +106,12 @@ class Stages:
         """Only rows with no verdict: people's verdicts outrank a judge's."""
         verdicts = table.get("correct", pd.Series(pd.NA, table.index)).astype("boolean")
         if plan.judge:
-            missing = verdicts.isna().to_numpy()
-            if "judge_score" not in table:
-                scores = np.full(len(table), np.nan)
+            scores = table.get("judge_score", pd.Series(np.nan, table.index)).copy()
+            if (missing := unjudged(table)).any():
                 with self._stage():
                     scores[missing] = judge_scores(table[missing], plan.judge.name, self.comparers)
-                table = table.assign(judge_score=scores)
-            verdicts = verdicts.fillna(table["judge_score"] >= plan.judge.cutoff)
+            table = table.assign(judge_score=scores)
+            verdicts = verdicts.fillna(scores >= plan.judge.cutoff)
         return table.assign(correct=verdicts.astype(bool))
 
     def _compare(self, field: str, pairs: Sequence[Pair]) -> NDArray[np.float64]:
@@ -131,8 +131,13 @@ class Stages:
             self._pair_stores[field] = Store(self.recipe.cache, field, _name(model), about, columns)
         return np.array([row["values"] for row in self._pair_stores[field].fetch(keys, compute)])
 
-    def _grade(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
+    def _verdicts(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
         """The chance of "Yes" against "No" as the next token, so that no text has to be parsed."""
+        yes, no = self._compare("grader", pairs).reshape(-1, 2).T
+        _check_mass(np.exp(yes) + np.exp(no), self.recipe.grader, at_least=1)
+        return expit(yes - no)
+
+    def _grade(self, pairs: Sequence[Pair]) -> Iterator[list[tuple[int, list[float]]]]:
         questions = [
             Question(
                 str(index), f"Question: {question}\nReference: {reference}\nAnswer: {response}"
@@ -145,9 +150,7 @@ class Stages:
         )
         batches = self._model("grader").choose(questions, prompt, settings, ("Yes", "No"))
         for rows in _watch_mass(batches, self.recipe.grader):
-            yield [
-                (int(r["key"]), [np.exp(r["logits"][0] - np.logaddexp(*r["logits"]))]) for r in rows
-            ]
+            yield [(int(row["key"]), row["logits"]) for row in rows]
 
     def _model(self, field: str) -> Any:
         if field not in self._models:
@@ -190,17 +193,15 @@ def _name(model: Model) -> str:
 
 def _watch_mass(batches: Iterator[list[Row]], model: Model) -> Iterator[list[Row]]:
     """Stop at the first questions, not after the last, if the model is not choosing at all."""
-    seen: list[Row] = []
+    masses: list[float] = []
     for rows in batches:
         yield rows
-        if len(seen) < 100:
-            seen += rows
-            _check_mass(seen, model, at_least=100)
-    _check_mass(seen, model)
+        if len(masses) < 100:
+            masses += [row["option_mass"] for row in rows if "option_mass" in row]
+            _check_mass(masses, model, at_least=100)
 
 
-def _check_mass(rows: list[Row], model: Model, at_least: int = 3) -> None:
-    masses = [row["option_mass"] for row in rows if row.get("option_mass") is not None]
+def _check_mass(masses: Sequence[float] | NDArray[np.float64], model: Model, at_least: int) -> None:
     if len(masses) >= at_least and (mass := np.median(masses)) < LEAST_OPTION_MASS:
         raise CoinError(
             f"{model.name} puts only {mass:.1%} of its probability on the options for a typical "

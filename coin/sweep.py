@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
-from coin.config import CONFIGS, VERSION_BASE, as_typed, parse, readable_errors
+from coin.config import CONFIGS, VERSION_BASE, as_typed, compose_raw, parse, readable_errors
 from coin.errors import CoinError, show_messages
 from coin.store import digest
 
@@ -47,8 +47,8 @@ def launch(
 
 def sweep_jobs(overrides: Sequence[str]) -> list[list[str]]:
     """The overrides of each job of `coin run -m`, where only the config itself sweeps."""
-    with readable_errors("run"), hydra.initialize_config_dir(CONFIGS, version_base=VERSION_BASE):
-        composed = hydra.compose("run", list(map(as_typed, overrides)), return_hydra_config=True)
+    with readable_errors("run"):
+        composed = compose_raw("run", list(map(as_typed, overrides)), with_hydra=True)
     axes = [
         [f"{key}={value}" for value in str(values).split(",")]
         for key, values in (composed.hydra.sweeper.params or {}).items()
@@ -63,10 +63,11 @@ def _job_name(overrides: list[str]) -> str:
     asked = {
         override.key_or_group: override for override in parser.parse_overrides(preset + overrides)
     }
-    swept = [
-        f"{override.key_or_group}={override.get_value_element_as_str()}"
+    swept = {
+        override.key_or_group: override.get_value_element_as_str().strip("'")
         for override in parser.parse_overrides(list(settings.overrides.task))
         if asked[override.key_or_group].is_sweep_override()
-    ]
-    name = ",".join(re.sub(r"[^\w.]+", "-", override).strip("-") for override in swept)
-    return name if len(name.encode()) <= 120 else f"{name[:40]}-{digest(name)[:8]}"
+    }
+    exact = ",".join(f"{key}-{value}" for key, value in swept.items())
+    name = re.sub(r"[^\w.,-]+", "-", exact, flags=re.ASCII)[:120]
+    return name if name == exact else f"{name}-{digest(exact)[:6]}"  # so that no two collide

@@ -4,5 +4,5 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${cache}/sweeps
+    dir: ${output}/_sweep
     subdir: .

@@ -125,7 +125,7 @@ def our_scores(table, scores):
     from coin.stages import Stages
 
     asked = replace(recipe(), uncertainty=scores)
-    plan = make_plan(table, asked, verdicts=False)
+    plan = make_plan(table, asked, until="score")
     stages = Stages(pin(asked, plan), keep_models=True)
     stages._model(plan.models[0])
     return lambda: stages.score(table, plan)

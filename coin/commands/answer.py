@@ -5,18 +5,24 @@ from typing import Any
 
 from coin import data
 from coin.answering import Answerer
+from coin.errors import CoinError
 
+FILES = ("certificate", "input", "output")
 Config = dict[str, Any]
 """Beside the files, it holds only the keys that were given: the rest is the certificate's."""
 
 
 def main(config: Config) -> None:
+    if unset := [key for key in FILES if config[key] is None]:
+        raise CoinError(f"Missing {unset[0]}=FILE; see --help.")
     options = {key: value for key, value in config.items() if value is not None}
-    certificate, source, output = (Path(options.pop(k)) for k in ("certificate", "input", "output"))
+    certificate, source, output = (Path(options.pop(k)) for k in FILES)
     columns = options.pop("columns")
     data.check_output(output, [source, certificate])
     answerer = Answerer(certificate, **options)
-    answers = answerer.answer_all(data.read_table(source, columns, answerer.own_scores))
+    answers = answerer.answer_all(
+        data.read_table(source, columns, answerer.own_scores, labelled=False)
+    )
     data.write_table(answers, output)
     accepted, promise = answers["accepted"], answerer.certificate
     print(f"Answered {accepted.sum():,} of {len(accepted):,} questions ({accepted.mean():.0%}).")

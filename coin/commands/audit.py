@@ -32,7 +32,9 @@ def main(config: Config) -> None:
                 f"An audit needs '{column}' in every row of {config.input}. "
                 f"If it has another header, add columns.{column}=HEADER."
             )
-    plans = [Plan(kind_of(table), (), (), {}, config.available[name]) for name in config.judges]
+    plans = [
+        Plan(kind_of(table), (), (), {}, config.available[name], True) for name in config.judges
+    ]
     recipes = [pin(config, plan) for plan in plans]
     unjudged = table.drop(columns=["correct", "judge_score"], errors="ignore")
     verdicts = {

@@ -70,6 +70,9 @@ def _read(config: Config) -> pd.DataFrame:
     table = read_own_table(config.input, config.columns, config)
     if "model" in table and (models := table["model"].nunique()) > 1:
         raise CoinError(f"{config.input} holds {models} models, and a certificate is for one.")
+    if {"dataset", "question"} <= set(table) and not table["question"].str.isdigit().all():
+        # One certificate pools the data sets, so a question that two of them hold counts once.
+        table = table.rename(columns={"dataset": "dataset_original"})
     return make_pool(table, config)
 
 
@@ -77,7 +80,7 @@ def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> lis
     uncertainty = sign(certificate.direction) * certificate.score(answered)
     curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
     figure = cast(Figure, plot_certificate(curve, certificate).figure)
-    return save_figure(figure, output.with_suffix(""))
+    return save_figure(figure, output.with_suffix(".curve"))
 
 
 def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[str]:
@@ -85,7 +88,8 @@ def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[s
     given = int(questions["correct"].notna().sum()) if "correct" in questions else 0
     sources = [f"{given:,} are the table's own verdicts"] if given else []
     if plan.judge:
-        sources.append(f"{len(table) - given:,} come from the {plan.judge.name} judge")
+        judge = f"the {plan.judge.name} judge" if plan.asks_judge else "its judge_score"
+        sources.append(f"{len(table) - given:,} come from {judge}")
     lines = [f"Of the labels, {' and '.join(sources)}; {table['correct'].mean():.1%} say right."]
     if "question" not in table:
         lines.append("The table names no questions, so each row is trusted to be a distinct one.")

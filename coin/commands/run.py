@@ -39,9 +39,9 @@ def main(config: Config) -> None:
 def run(config: Config) -> tuple[Results, list[Path]]:
     """The results, and the files that hold them."""
     questions = load_questions(config)
-    plan = make_plan(questions, config, verdicts=config.until not in ("generate", "score"))
+    plan = make_plan(questions, config, config.until)
     config = pin(config, plan)
-    data.check_output(config.output / "responses.parquet", [config.dataset.path])
+    _check_output(config)
 
     responses = complete(questions, config, plan, config.until).drop(
         columns="image", errors="ignore"
@@ -56,7 +56,7 @@ def run(config: Config) -> tuple[Results, list[Path]]:
     responses.attrs = trials.attrs = {
         "format": FORMAT,
         "experiment": config.experiment,
-        "judge": plan.judge.name if plan.judge else "given",
+        "judge": plan.judge.name if plan.judge and plan.asks_judge else "given",
         "samples": int(responses["samples"].map(len).max()) if "samples" in responses else None,
         "delta": config.delta,
     }
@@ -98,16 +98,26 @@ def _dataset_label(dataset: data.DatasetConfig) -> str:
     return Path(str(dataset.path)).stem if dataset.name == "table" else dataset.name
 
 
+def _check_output(config: Config) -> None:
+    """A run replaces an earlier run's files, and nobody else's."""
+    responses, trials = config.output / "responses.parquet", config.output / "trials.parquet"
+    for path in (responses, trials):
+        data.check_output(path, [config.dataset.path])
+    for path in (trials, config.output / "config.yaml"):
+        if path.exists() and not responses.exists():
+            raise CoinError(f"{path} is not a run's and would be overwritten; change output=.")
+
+
 def _save(responses: pd.DataFrame, trials: pd.DataFrame, config: Config) -> list[Path]:
     """What an earlier run derived goes first, so that the folder never mixes two runs."""
     output = config.output
     figures = [output / "figures" / f"{n}.{s}" for n in ("fdr", "power") for s in ("png", "pdf")]
     for stale in [output / "trials.parquet", output / "report.html", *figures]:
         stale.unlink(missing_ok=True)
-    paths = [save_config(config, output / "config.yaml")]
+    paths = []
     for name, table in {"responses": responses, "trials": trials}.items():
         if not table.empty:
             paths.append(output / f"{name}.parquet")
             with replacing(paths[-1]) as temporary:
                 table.to_parquet(temporary, index=False)
-    return paths
+    return [*paths, save_config(config, output / "config.yaml")]

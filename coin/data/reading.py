@@ -48,11 +48,15 @@ SAME_LENGTH = (("logits", "choices"), ("sample_logprobs", "samples"), ("sample_t
 
 
 def read_table(
-    path: str | Path, columns: Mapping[str, str] = {}, scores: Sequence[str] = ()
+    path: str | Path,
+    columns: Mapping[str, str] = {},
+    scores: Sequence[str] = (),
+    labelled: bool = True,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, JSON Lines, JSON, parquet or xlsx file (see docs/tables.md).
 
     `columns` maps our names to the file's headers. `scores` names further columns of numbers.
+    Unless `labelled`, references and verdicts are carried through unread, blank or not.
     """
     path = Path(path).expanduser()
     parsers: dict[str, Parser] = {
@@ -62,6 +66,9 @@ def read_table(
     }
     if unknown := [name for name in columns if name not in parsers]:
         raise CoinError(f"columns.{unknown[0]} is unknown; choose from {', '.join(parsers)}.")
+    if not labelled:
+        del parsers["answer"], parsers["correct"]
+        columns = {name: header for name, header in columns.items() if name in parsers}
     needed = {name: name for name in scores if name not in PARSERS} | dict(columns)
     synonyms = [word for words in SYNONYMS.values() for word in words]
     known = {_bare(word) for word in [*parsers, *needed.values(), *synonyms]}

@@ -6,16 +6,17 @@ from typing import Any
 
 import torch
 from sentence_transformers import CrossEncoder
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedModel
 
 from coin.errors import CoinError
+from coin.models.labels import label_order
 from coin.models.loading import pick_device, reading, source
 from coin.models.memory import in_batches
 from coin.models.products import tune_for_cpu
+from coin.models.revisions import read_config
 from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
 
-LABELS = ("entail", "neutral", "contradict")  # in the order of coin.pairs
 READ_FROM_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta", "deberta", "deberta-v2")
 
 
@@ -24,9 +25,7 @@ class PairModel:
 
     def __init__(self, model: Model, hardware: Hardware, entailment: bool) -> None:
         device = pick_device(hardware.device)
-        with reading(model):
-            config = AutoConfig.from_pretrained(model.name, **source(model))
-        self.order = _label_order(model, config, entailment)
+        self.order = label_order(model.name, read_config(model), entailment)
         with reading(model):
             self.encoder = CrossEncoder(
                 model.name, device=device, model_kwargs={"dtype": model.dtype}, **source(model)
@@ -71,26 +70,6 @@ class PairModel:
                     tokens[0][len(tokens[0]) - room :]
                 )
         return f"{question} {pair.first}".strip(), f"{question} {pair.second}".strip()
-
-
-def _label_order(model: Model, config: PreTrainedConfig, entailment: bool) -> list[int]:
-    """Where this model keeps entailment, neutral and contradiction: models differ."""
-    if not any(name.endswith("SequenceClassification") for name in config.architectures or ()):
-        raise CoinError(
-            f"{model.name} is the wrong kind of model: it does not classify text pairs."
-        )
-    labels = config.id2label
-    if not entailment:
-        if len(labels) != 1:
-            raise CoinError(f"{model.name} is no similarity model: it has {len(labels)} outputs.")
-        return []
-    order = [i for stem in LABELS for i, name in labels.items() if name.lower().startswith(stem)]
-    if len(order) != len(LABELS):
-        raise CoinError(
-            f"Cannot tell entailment, neutral and contradiction among the labels of {model.name}: "
-            f"{', '.join(labels.values())}."
-        )
-    return order
 
 
 def _skip_unused_work(network: PreTrainedModel) -> None:

@@ -124,7 +124,7 @@ class PackedDecoder:
             length = self.lengths[lanes].max()
             positions = shared[lanes, None] + np.arange(widths[lanes].max())
             causal = np.arange(length) <= positions[:, :, None]
-            last = torch.from_numpy(widths[lanes].cumsum() - 1).to(self.model.device)
+            last = (widths[lanes].cumsum() - 1).tolist()  # a list suits the output layer's device
             visible = self.prompt_slots[lanes, :length]
             yield self._forward(
                 tokens, firsts[lanes[0]], widths[lanes], positions, visible, causal, last
@@ -164,7 +164,7 @@ class PackedDecoder:
         positions: Ints,
         visible: Ints,
         mask: NDArray[np.bool_],
-        logits_to_keep: Tensor | int = 0,
+        logits_to_keep: list[int] | int = 0,
     ) -> Tensor:
         def put(array: Any) -> Tensor:
             return torch.as_tensor(array, device=self.model.device)

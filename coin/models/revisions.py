@@ -1,7 +1,9 @@
 """Which exact weights a model's name stands for, without loading them."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 from coin.errors import CoinError
 from coin.models.settings import Model
@@ -31,10 +33,22 @@ def folder_revision(model: Model) -> str:
 
 def hub_revision(model: Model) -> str:
     """The commit that `model.revision` (by default, main) points to."""
+    return _hub_config(model).parent.name  # the hub's cache keeps a commit in a folder of its name
+
+
+def read_config(model: Model) -> dict[str, Any]:
+    path = Path(str(model.name), "config.json") if is_folder(model) else _hub_config(model)
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise CoinError(f"{path} is damaged: {error}") from error
+
+
+def _hub_config(model: Model) -> Path:
     from huggingface_hub import errors, hf_hub_download
 
     try:
-        config = hf_hub_download(str(model.name), "config.json", revision=model.revision)
+        return Path(hf_hub_download(str(model.name), "config.json", revision=model.revision))
     except errors.GatedRepoError as error:
         raise CoinError(
             f"{model.name} is gated: accept its terms on huggingface.co, then run `hf auth login`."
@@ -46,4 +60,3 @@ def hub_revision(model: Model) -> str:
             f"{model.name!r} is neither a folder nor a model that could be found on the hub. "
             "Check the spelling; if the hub cannot be reached, give the folder of a local copy."
         ) from error
-    return Path(config).parent.name  # the hub's cache keeps each commit in a folder of its name

@@ -17,7 +17,8 @@ from coin.models.prompts import Prompt, Question, first_line
 from coin.models.settings import Model
 
 THOUGHT = OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
-FIXED_DATE = "1 January 2025"  # for templates that would otherwise write today's
+# Put before a template that writes today's date, which would change the prompt every day.
+FIXED_DATE = "{% macro strftime_now(format) %}1 January 2025{% endmacro %}"
 
 
 class Codec:
@@ -101,8 +102,10 @@ class Codec:
 
     @cached_property
     def _template_options(self) -> dict[str, Any]:
-        options = {"enable_thinking": False, "date_string": FIXED_DATE}
-        return {key: options[key] for key in options if key in str(self.processor.chat_template)}
+        template, options = self.processor.chat_template, {}
+        if "strftime_now" in template:
+            options["chat_template"] = FIXED_DATE + template
+        return options | ({"enable_thinking": False} if "enable_thinking" in str(template) else {})
 
     @cached_property
     def _has_system_role(self) -> bool:

@@ -19,12 +19,13 @@ def spelling(text: str) -> str:
 
 
 def distinct_texts(texts: Sequence[str]) -> tuple[list[str], list[int]]:
-    """The first text of each spelling, and where among those each text belongs."""
-    firsts: dict[str, str] = {}
-    for text in texts:
-        firsts.setdefault(spelling(text), text)
-    place = {key: index for index, key in enumerate(firsts)}
-    return list(firsts.values()), [place[spelling(text)] for text in texts]
+    """The first text of each spelling, and where among those each text belongs.
+
+    Empty texts stay apart: samples that failed to answer do not agree.
+    """
+    keys = [spelling(text) if text.strip() else index for index, text in enumerate(texts)]
+    place = {key: index for index, key in enumerate(dict.fromkeys(keys))}
+    return [texts[keys.index(key)] for key in place], [place[key] for key in keys]
 
 
 def cluster(

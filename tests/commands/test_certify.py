@@ -39,7 +39,7 @@ def test_scores_alone_give_the_python_threshold_without_torch(coin):
         0.05,
     )
     assert "at most 10%" in printed
-    assert Path("certificate.png").exists()
+    assert Path("certificate.curve.png").exists()
 
 
 def test_a_confidence_keeps_its_units_through_to_the_answers(coin):
@@ -190,3 +190,58 @@ def test_audit_sets_judges_against_people(coin):
     coin("audit", "input=graded.csv", "judges=match", "output=audit.csv")
     shares = pd.read_csv("audit.csv").set_index("measure")["share"].to_dict()
     assert shares == {"agreement": 0.5, "wrong_admitted": 0.5, "right_refused": 0.5}
+
+
+def test_logged_samples_must_be_as_many_as_in_calibration(coin):
+    row = {"choices": ["x", "y"], "response": "A", "correct": True}
+    pd.DataFrame([row | {"samples": ["A"] * 10}] * 50).to_parquet("own.parquet")
+    coin("certify", "input=own.parquet", "alpha=0.1")
+    pd.DataFrame([row | {"samples": ["B"]}]).to_csv("new.csv", index=False)
+    assert "samples=10, not 1" in coin(*ANSWER, fails=True)
+
+
+def test_new_questions_need_no_labels(coin):
+    scores().to_csv("own.csv", index=False)
+    coin("certify", "input=own.csv", "alpha=0.1")
+    Path("new.csv").write_text("uncertainty,correct,answer\n0.01,,\n0.99,,x\n")
+    assert "Answered 1 of 2" in coin(*ANSWER)
+
+
+def test_a_blank_judge_score_is_judged_and_a_given_one_is_kept(coin):
+    table = scores(40).drop(columns="correct").assign(answer="x", response="x")
+    table.assign(judge_score=[0.0, None] * 20).to_csv("own.csv", index=False)
+    coin("certify", "input=own.csv", "alpha=0.1", "judge=match")
+    found = pd.read_parquet("certificate.responses.parquet")
+    assert found["correct"].tolist() == [False, True] * 20
+
+
+def test_a_grader_that_says_neither_yes_nor_no_is_stopped_every_time(coin, language_model):
+    table = scores(4).drop(columns="correct").assign(answer="right", response="wrong")
+    table.to_csv("own.csv", index=False)
+    command = [
+        "certify",
+        "input=own.csv",
+        "alpha=0.1",
+        "judge=llm",
+        f"grader.name={language_model}",
+    ]
+    for _ in ("computed", "cached"):
+        assert "of its probability on the options" in coin(*command, fails=True)
+
+
+def test_a_question_in_two_data_sets_counts_once(coin):
+    table = scores(20).assign(question=list("abcdefghij") * 2, dataset=["x"] * 10 + ["y"] * 10)
+    table.to_csv("own.csv", index=False)
+    coin("certify", "input=own.csv", "alpha=0.1")
+    assert saved()["rows"] == 10
+
+
+def test_an_answerer_works_inside_the_users_own_hydra():
+    import hydra
+
+    certificate = package.certify(range(50), [True] * 50, alpha=0.1)
+    with hydra.initialize(version_base="1.3", config_path=None):
+        answerer = package.Answerer(certificate)
+        assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
+    answers = answerer.answer_all(pd.DataFrame({"uncertainty": [3, 99]}))
+    assert answers["accepted"].tolist() == [True, False]

@@ -28,7 +28,7 @@ def test_every_job_composes_with_the_papers_settings():
     assert len(jobs) == 5 * 17 + 5
     for job in jobs:
         name = job.dataset.name
-        plan = make_plan(pd.DataFrame(columns=["question", "answer", *COLUMNS[name]]), job)
+        plan = make_plan(pd.DataFrame("x", [0], ["question", "answer", *COLUMNS[name]]), job)
         assert job.dataset.limit == paper.QUESTIONS[name]
         if job.experiment in ("fig3", "fig4", "table1", "mm_vet"):
             wanted = paper.DEFAULTS[name]

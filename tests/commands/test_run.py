@@ -124,6 +124,9 @@ def test_each_stage_frees_its_model(coin, tiny_models, monkeypatch):
         (["dataset=trivia_qa", "dataset.path=gone"], "gone does not exist"),
         (["dataset=table"], "dataset.path=FILE"),
         (["demo"], "key=value"),
+        (["skip_ids=."], "No question is left"),
+        (["judge=null"], "must be a string"),
+        (["dataset=demo_open", "entailment.name=google/flan-t5-small"], "wrong kind of model"),
     ],
 )
 def test_bad_input_is_one_short_error_before_any_model_loads(
@@ -173,6 +176,14 @@ def test_a_run_does_not_overwrite_its_input(coin):
     pd.DataFrame({"uncertainty": [1.0, 2.0], "correct": True}).to_parquet("out/responses.parquet")
     run = ["run", "dataset=table", "dataset.path=out/responses.parquet", "output=out"]
     assert "overwritten" in coin(*run, fails=True)
+
+
+def test_a_run_overwrites_nobody_elses_config(coin):
+    Path("config.yaml").write_text("mine: 1")
+    pd.DataFrame({"uncertainty": [1.0, 2.0], "correct": True}).to_csv("own.csv", index=False)
+    assert "overwritten" in coin(
+        "run", "dataset=table", "dataset.path=own.csv", "output=.", fails=True
+    )
 
 
 def test_the_prompts_examples_leave_the_pool(coin, tiny_models):

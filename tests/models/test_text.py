@@ -98,7 +98,7 @@ def test_the_instruction_survives_a_template_with_no_system_turn(with_template, 
 
 
 def test_the_prompt_does_not_change_with_the_day(with_template):
-    dated = "{{ date_string if date_string is defined else strftime_now('%d %B %Y') }}"
+    dated = "{{ strftime_now('%d %B %Y') }}"
     assert "1 January 2025" in with_template(dated + TURNS).codec.render(tiny.PROMPT, WHY)
 
 

@@ -75,9 +75,10 @@ def test_multiple_choice_scores():
     assert score("pe_black", CHOICE_SCORES, samples=[list("AABB")]) == pytest.approx([log(2)])
 
 
-def test_empty_samples_are_one_meaning_and_meet_no_model():
-    assert score("se", samples=[["", " ", "a1", "a2"]]) == pytest.approx([log(2)])
-    assert score("deg", samples=[["", " ", "a1", "a2"]]) == pytest.approx([0.5])
+def test_empty_samples_agree_with_nothing_and_meet_no_model():
+    assert score("se", samples=[["", " ", "a1", "a2"]]) == pytest.approx([1.5 * log(2)])
+    assert score("deg", samples=[["", " ", "a1", "a2"]]) == pytest.approx([10 / 16])
+    assert score("pe_black", CHOICE_SCORES, samples=[[""] * 4]) == pytest.approx([log(4)])
 
 
 def arbitrary_label(pair):
