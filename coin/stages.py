@@ -20,6 +20,7 @@ from coin.models.settings import Model
 from coin.pairs import Comparers, Pair
 from coin.pinning import identity
 from coin.plan import SAMPLES, Plan, unjudged
+from coin.progress import progress
 from coin.recipe import Recipe
 from coin.store import Row, Store, digest
 from coin.uncertainty import EMPTY, Evidence
@@ -36,6 +37,7 @@ GENERATED = {
     "option_mass": pa.float64(),
 }
 LEAST_OPTION_MASS = 0.05
+SCORED_AT_ONCE = 500
 
 
 def has_response(table: pd.DataFrame) -> NDArray[np.bool_]:
@@ -93,14 +95,19 @@ class Stages:
         return table.assign(**new)
 
     def score(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
-        answered = has_response(table)
-        evidence = Evidence(table[answered], self.comparers, self.recipe.matching)
-        with self._stage():
-            for name, score in plan.computed.items():
-                values = np.full(len(table), EMPTY)
-                values[answered] = np.fromiter(score.compute(evidence), float)
-                table = table.assign(**{name: values})
-        return table
+        """A slice at a time, so that the pairs in memory stay few and the end can be foreseen."""
+        if not plan.computed:
+            return table
+        answered = np.flatnonzero(has_response(table))
+        scores = {name: np.full(len(table), EMPTY) for name in plan.computed}
+        with self._stage(), progress("score", len(answered)) as bar:
+            for first in range(0, len(answered), SCORED_AT_ONCE):
+                rows = answered[first : first + SCORED_AT_ONCE]
+                evidence = Evidence(table.iloc[rows], self.comparers, self.recipe.matching)
+                for name, score in plan.computed.items():
+                    scores[name][rows] = np.fromiter(score.compute(evidence), float)
+                bar.update(len(rows))
+        return table.assign(**scores)
 
     def judge(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         """Only rows with no verdict: people's verdicts outrank a judge's."""

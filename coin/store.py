@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import re
-import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,10 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
-from tqdm.auto import tqdm
 
 from coin.errors import CoinError
 from coin.files import replacing
+from coin.progress import progress
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]
@@ -114,7 +113,7 @@ class Store:
         rows: list[Row] = []
         saved, saved_at = 0, time.monotonic()
         try:
-            with self._progress(total) as bar:
+            with progress(self.stage, total, self.quiet) as bar:
                 for batch in batches:
                     rows += batch
                     bar.update(len(batch))
@@ -126,11 +125,6 @@ class Store:
             self._write(rows[saved:])
         self._merge(at_least=2)
         return {row["key"]: row for row in pa.Table.from_pylist(rows, self.schema).to_pylist()}
-
-    def _progress(self, total: int) -> tqdm:
-        every = 0.2 if sys.stderr.isatty() else 20
-        options = {"delay": 1, "mininterval": every, "miniters": 0, "smoothing": 0, "leave": False}
-        return tqdm(total=total, desc=self.stage, unit="", disable=self.quiet, **options)
 
     def _read(self, keys: Sequence[str], enough: Callable[[Row], bool]) -> dict[str, Row]:
         table = pa.concat_tables([self.schema.empty_table(), *self._refresh().values()])

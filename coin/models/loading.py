@@ -45,7 +45,9 @@ def source(model: Model) -> dict[str, Any]:
 
 @contextmanager
 def reading(model: Model) -> Iterator[None]:
-    """Around `from_pretrained`: no progress bars of its own, and its failures made short."""
+    """Around `from_pretrained`: no chatter of its own, and its failures made short."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     # Or else, for .bin weights, a thread asks the hub to convert them and fetches a second copy.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
@@ -56,6 +58,8 @@ def reading(model: Model) -> Iterator[None]:
         raise CoinError(f"Cannot load the model {model.name}: {cause}") from error
     except torch.OutOfMemoryError as error:
         raise CoinError(OUT_OF_MEMORY) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def load_weights(auto_class: Any, model: Model, device: str) -> transformers.PreTrainedModel:
