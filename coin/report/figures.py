@@ -83,13 +83,10 @@ def _draw(panels: list[Panel], measures: list[str]) -> Figure:
 
 
 def _cells(panels: list[Panel]) -> list[tuple[int, int]]:
-    """As in the paper, a row per data set and a column per model; long rows wrap."""
+    """As in the paper, a row of models for each data set; long rows wrap."""
     datasets = list(dict.fromkeys(panel.dataset for panel in panels))
-    models = sorted({panel.model for panel in panels})
     if len(datasets) == len(panels):  # Rows of one panel would waste the page.
         return [divmod(index, MAX_COLUMNS) for index in range(len(panels))]
-    if len(models) <= MAX_COLUMNS:
-        return [(datasets.index(each.dataset), models.index(each.model)) for each in panels]
     cells: list[tuple[int, int]] = []
     for dataset in datasets:
         start = MAX_COLUMNS * (cells[-1][0] + 1) if cells else 0

@@ -1,7 +1,6 @@
 # @package _global_
-# Fig. 4: power against conformal alignment, in the authors' form and in its original one.
+# Fig. 4: power against conformal alignment.
 defaults:
   - _paper
 
 experiment: fig4
-methods: [coin_cp, coin_hfd, ca, ca_trained, certified]
