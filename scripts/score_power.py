@@ -28,6 +28,5 @@ for model, pool in table.groupby("model"):
         power, plain = (
             each["power"][answered.between(0.1, 0.6)].mean() for each in (mean, means["se"])
         )
-        print(
-            f"  {name}: AUROC {auroc(pool[name], pool['correct']):.3f}, {power / plain:.2f}× SE's power"
-        )
+        area = auroc(pool[name], pool["correct"])
+        print(f"  {name}: AUROC {area:.3f}, {power / plain:.2f}× SE's power")
