@@ -61,6 +61,12 @@ def test_documented_commands_compose(line):
     assert compose(command, overrides, schema)
 
 
+def test_the_readmes_python_runs():
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    exec(snippet, names := {})
+    assert names["certificate"].accepts([20, 190]).tolist() == [True, False]
+
+
 def test_the_wheel_works_from_any_folder(tmp_path):
     from hatchling.builders.wheel import WheelBuilder
 

@@ -33,7 +33,12 @@ class Config(Recipe, Trials):
 
 def main(config: Config) -> None:
     results, paths = run(config)
-    print(summary_text(results), "", *paths, sep="\n")
+    print(summary_text(results))
+    if len(results.trials) and (results.trials["accepted"] > 0).mean() < 0.2:
+        print(
+            "Little could be promised. It takes a few hundred questions and a model above chance."
+        )
+    print("", *paths, sep="\n")
 
 
 def run(config: Config) -> tuple[Results, list[Path]]:
