@@ -7,8 +7,8 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from coin.errors import CoinError
 from coin.files import replacing
 from coin.progress import progress
+from coin.sharing import claim
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]
@@ -92,21 +93,24 @@ class Store:
     ) -> list[Row]:
         """The row of each key. `compute` yields, in batches, those missing or not `enough`.
 
-        Jobs that want the same rows wait for each other. The processes of `accelerate launch` or
-        `torchrun` each start on a shard of their own, and take over any that is left undone.
+        A job waits only for rows that another is computing. The processes of `accelerate launch`
+        or `torchrun` each start on a shard of their own, then take over any that is left undone.
         """
-        found = self._read(keys, enough)
+        found, told = self._read(keys, enough), False
         rank, shards = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        for shard in [*range(rank, shards), *range(rank)]:
-            wanted = [
-                k for k in keys if k not in found and zlib.crc32(k.encode()) % shards == shard
-            ]
-            if not wanted:
-                continue
-            with self._lock(f"{shard}-of-{shards}"):
+        while wanted := list(dict.fromkeys(key for key in keys if key not in found)):
+            ours = [key for key in wanted if zlib.crc32(key.encode()) % shards == rank]
+            with self._claim(ours or wanted) as free:
                 found |= self._read(wanted, enough)
-                if missing := list(dict.fromkeys(key for key in wanted if key not in found)):
+                if missing := [key for key in free if key not in found]:
                     found |= self._save_as_computed(compute(missing), len(missing))
+                    if not found.keys() >= set(missing):
+                        raise RuntimeError(f"The {self.stage} stage left rows out.")
+            if not free:
+                if not told and shards == 1:
+                    told = True
+                    log.info("Waiting for rows that another job is writing to %s", self.folder)
+                time.sleep(0.2)
         return [found[key] for key in keys]
 
     def _save_as_computed(self, batches: Iterable[list[Row]], total: int) -> dict[str, Row]:
@@ -171,9 +175,9 @@ class Store:
 
     def _merge(self, at_least: int) -> None:
         """Join the small parts, if there are `at_least` so many. A key's newest row stays."""
-        if len(self._parts) < at_least:
+        if self.folder is None or len(self._parts) < at_least:
             return
-        with self._lock("merge"):
+        with FileLock(self.folder / "_merge.lock"):
             parts = self._refresh()
             small = [path for path, part in parts.items() if part.nbytes < SMALL_PART_BYTES]
             if len(small) < at_least:
@@ -185,22 +189,10 @@ class Store:
                 path.unlink(missing_ok=True)
                 del self._parts[path]
 
-    @contextmanager
-    def _lock(self, name: str) -> Iterator[None]:
-        """The system releases it if its holder dies."""
+    def _claim(self, keys: list[str]) -> AbstractContextManager[list[str]]:
         if self.folder is None:
-            yield
-            return
+            return nullcontext(keys)
         if not (described := self.folder / "_recipe.json").exists():
             with replacing(described) as temporary:
                 temporary.write_text(json.dumps(self.recipe, indent=2, default=asdict))
-        lock = FileLock(self.folder / f"_{name}.lock")
-        try:
-            lock.acquire(timeout=5)
-        except Timeout:
-            log.info("Waiting for another job that is writing %s", self.folder)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+        return claim(self.folder, keys)

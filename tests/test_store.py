@@ -86,6 +86,17 @@ def test_jobs_at_once_do_no_work_twice(tmp_path, monkeypatch):
     assert sorted(computed) == list(range(30))
 
 
+def test_a_job_does_not_wait_for_rows_that_it_does_not_want(tmp_path):
+    def compute(missing):
+        fetch(squares(tmp_path), [2], computed)  # would never return if "1" held the whole folder
+        yield [{"key": "1", "value": 1}]
+
+    computed = []
+    squares(tmp_path).fetch(["1"], compute)
+    assert computed == [2]
+    assert not list(tmp_path.rglob("*.claim"))
+
+
 def test_a_full_disk_is_a_short_error_and_keeps_what_was_saved(tmp_path, monkeypatch):
     fetch(store := squares(tmp_path), [1], [])
 

@@ -1,0 +1,43 @@
+"""How jobs that share a folder divide its keys: none is worked on twice, and none waits idly."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def claim(folder: Path, keys: list[str]) -> Iterator[list[str]]:
+    """Those of `keys` that no living job has claimed, ours until the block ends.
+
+    A claim is a list of keys beside a lock, which the system releases if its holder dies.
+    """
+    ledger, ours = FileLock(folder / "_claims.lock"), folder / f"_{uuid.uuid4().hex}.claim"
+    held = FileLock(ours.with_suffix(".lock"))
+    try:
+        with ledger:
+            taken = {key for other in folder.glob("_*.claim") for key in _if_alive(other)}
+            if free := [key for key in keys if key not in taken]:
+                held.acquire()
+                ours.write_text("\n".join(free))
+        yield free
+    finally:
+        with ledger:
+            held.release()
+            _withdraw(ours)
+
+
+def _if_alive(claimed: Path) -> list[str]:
+    try:
+        FileLock(claimed.with_suffix(".lock")).acquire(timeout=0).lock.release()
+    except Timeout:
+        return claimed.read_text().splitlines()
+    _withdraw(claimed)
+    return []
+
+
+def _withdraw(claimed: Path) -> None:
+    claimed.unlink(missing_ok=True)
+    claimed.with_suffix(".lock").unlink(missing_ok=True)
