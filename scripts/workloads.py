@@ -32,7 +32,7 @@ def load_model(name, dtype="float32", stock=False):
     from coin.models.local import LocalModel
 
     model = LocalModel(Model(name, None, dtype, False), recipe())
-    assert model.ends and model.codec.line_breaks  # loads the weights
+    _ = model.ends, model.codec.line_breaks  # loads the weights, and reads the vocabulary
     for layer in model.network.modules() if stock else ():
         vars(layer).pop("forward", None)
     return model
