@@ -14,7 +14,7 @@ from coin.pinning import pin
 from coin.pipeline import complete, make_pool, read_own_table
 from coin.plan import Plan, make_plan
 from coin.recipe import Recipe, Several, Share
-from coin.report import plot_certificate, save_figure
+from coin.report import plot_certificate
 from coin.selective import Certificate, certify, risk_curve
 from coin.selective.inputs import Direction, sign
 from coin.stages import has_response
@@ -59,7 +59,7 @@ def main(config: Config) -> None:
     certificate = replace(certificate, recipe=describe(config, plan, questions))
     certificate.save(config.output)
 
-    paths = [config.output, *_draw(certificate, answered, config.output)]
+    paths = [config.output, _draw(certificate, answered, config.output)]
     if worked:
         data.write_table(table.drop(columns="image", errors="ignore"), answers)
         paths.append(answers)
@@ -76,11 +76,12 @@ def _read(config: Config) -> pd.DataFrame:
     return make_pool(table, config)
 
 
-def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> list[Path]:
+def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> Path:
     uncertainty = sign(certificate.direction) * certificate.score(answered)
     curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
     figure = cast(Figure, plot_certificate(curve, certificate).figure)
-    return save_figure(figure, output.with_suffix(".curve"))
+    figure.savefig(path := output.with_suffix(".curve.png"))
+    return path
 
 
 def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[str]:
