@@ -367,7 +367,11 @@ def test_ctrl_c_saves_what_is_finished_and_waits_for_no_request(fake, tmp_path):
         return fake.stall()
 
     fake.reply = reply
-    command = [sys.executable, "-m", "coin", *run(fake.model, tmp_path), "concurrency=1"]
+    script = (  # a test run in the background would pass on an ignored SIGINT
+        "import signal, coin.cli; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "raise SystemExit(coin.cli.main())"
+    )
+    command = [sys.executable, "-c", script, *run(fake.model, tmp_path), "concurrency=1"]
     process = subprocess.Popen(command)
     try:
         assert process.wait(120) == 130
