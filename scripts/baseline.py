@@ -55,8 +55,7 @@ def generate(network, inputs, ends, line_breaks, settings, sample):
 
 
 def prepare(model, questions, prompt, settings):
-    """A `LocalModel`'s own prompts as a padded batch, with its stock attention restored."""
-    model.use_attention(packed=False)
+    """A `LocalModel`'s own prompts as a padded batch."""
     texts = [model.codec.render(prompt, question) for question in questions]
     images = [question.image for question in questions]
     return model.codec.batch(texts, images, settings.image_tiling).to(model.network.device)

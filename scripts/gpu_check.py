@@ -20,7 +20,8 @@ import transformers
 sys.path.insert(
     0, str(Path(__file__).resolve().parent.parent)
 )  # so that coin need not be installed
-from coin.models.packed import ATTENTION, PackedDecoder, Pool
+from coin.models.attention import Pool
+from coin.models.packed import TextDecoder
 from coin.models.search import search
 
 SHAPES = {  # hidden size, intermediate size, layers, heads, key heads, vocabulary: Qwen2.5's
@@ -61,21 +62,19 @@ def make_prompts(count, vocabulary):
 
 @torch.inference_mode()
 def ours(network, stops, prompts, batch):
-    network.set_attn_implementation(ATTENTION)
     pool, answers = Pool(), []
     for first in range(0, len(prompts), batch):
         some, found = prompts[first : first + batch], {}
         streams = [
             [(first + q) << 20 | s << 10 for s in range(SETTINGS.samples)] for q in range(len(some))
         ]
-        for finished in search(PackedDecoder(network, pool, some, 4096), streams, stops, SETTINGS):
+        for finished in search(TextDecoder(network, pool, some), streams, stops, SETTINGS):
             found |= finished
         answers += [found[place] for place in range(len(some))]
     return answers
 
 
 def theirs(network, stops, prompts, batch, sample):
-    network.set_attn_implementation("sdpa")
     answers = []
     for first in range(0, len(prompts), batch):
         some = prompts[first : first + batch]

@@ -1,17 +1,20 @@
 """A language model in this process, answering questions in batches sized to its memory."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import transformers as hf
 
 from coin.errors import CoinError
 from coin.models import sampling
+from coin.models.attention import Pool, is_plain
 from coin.models.loading import load_weights, reading, source
 from coin.models.memory import free_memory, in_batches
-from coin.models.packed import ATTENTION, PackedDecoder, Pool, can_pack
+from coin.models.packed import ImageDecoder, TextDecoder, blocks, tokens_per_pass
 from coin.models.prompts import Prompt, Question
 from coin.models.rows import RowDecoder
 from coin.models.search import Answers, Decoder, raw_logprobs, search
@@ -48,9 +51,7 @@ class LocalModel:
             auto_class = hf.AutoModelForImageTextToText
         elif self.config.is_encoder_decoder:
             auto_class = hf.AutoModelForSeq2SeqLM
-        network = load_weights(auto_class, self.model, self.hardware.device)
-        self._own_attention = network.config._attn_implementation
-        return network
+        return load_weights(auto_class, self.model, self.hardware.device)
 
     @cached_property
     def ends(self) -> set[int]:
@@ -58,11 +59,6 @@ class LocalModel:
         declared = self.network.generation_config.eos_token_id
         listed = declared if isinstance(declared, list) else [declared]
         return {*listed, self.codec.tokenizer.eos_token_id} - {None}
-
-    def use_attention(self, packed: bool) -> None:
-        current = self.network.config._attn_implementation
-        if packed != (current == ATTENTION):
-            self.network.set_attn_implementation(ATTENTION if packed else self._own_attention)
 
     def answer(
         self, questions: Sequence[Question], prompt: Prompt, settings: Generation
@@ -108,10 +104,12 @@ class LocalModel:
         work: Callable[[Decoder, list[Question]], Iterator[dict[int, Row]]],
     ) -> Iterator[list[Row]]:
         jobs = sorted(self._jobs(questions, prompt, new_tokens), key=lambda job: -job.length)
-        packs = can_pack(self.network, jobs[0].length + new_tokens)
-        self.use_attention(packed=packs)
-        on_gpu = self.network.device.type != "cpu"
-        memory = min(free_memory(self.network.device) // 2, 2**40 if on_gpu else 4 * 2**30)
+        # An image's length is not known yet, and one pass over it leaves nothing to share.
+        images, device = self.codec.sees_images, self.network.device
+        packs = is_plain(self.network, math.inf if images else jobs[0].length + new_tokens)
+        packs &= not images or new_tokens > 1
+        on_gpu = device.type != "cpu"
+        memory = min(free_memory(device) // 2, 2**40 if on_gpu else 4 * 2**30)
 
         def size_at(job: _Job) -> int:
             # Past these sizes a batch is no faster, and only keeps finished work waiting.
@@ -123,12 +121,7 @@ class LocalModel:
         def run_batch(batch: list[_Job]) -> Iterator[dict[int, Row]]:
             order = sorted(range(len(batch)), key=lambda place: batch[place].tokens)
             jobs = [batch[place] for place in order]
-            decoder: Decoder
-            if packs:
-                prompts = [job.tokens for job in jobs]
-                decoder = PackedDecoder(self.network, self.pool, prompts, 4096 if on_gpu else 384)
-            else:
-                decoder = self._rows(jobs, settings, new_tokens)
+            decoder = self._decoder(jobs, settings, new_tokens, packs)
             try:
                 for finished in work(decoder, [job.question for job in jobs]):
                     yield {order[place]: row for place, row in finished.items()}
@@ -159,12 +152,23 @@ class LocalModel:
                 f"answer, and {self.model.name} reads at most {context:,}."
             )
 
-    def _rows(self, jobs: list[_Job], settings: Generation, new_tokens: int) -> RowDecoder:
-        texts, images = [job.prompt for job in jobs], [job.question.image for job in jobs]
-        inputs = self.codec.batch(texts, images, settings.image_tiling)
-        for job, mask in zip(jobs, inputs["attention_mask"], strict=True):
-            self._check_length(job.question, int(mask.sum()), new_tokens)  # now with the image
-        return RowDecoder(self.network, dict(inputs.to(self.network.device)), new_tokens > 1)
+    def _decoder(
+        self, jobs: list[_Job], settings: Generation, new_tokens: int, packs: bool
+    ) -> Decoder:
+        def padded(some: list[_Job]) -> dict[str, Any]:
+            texts, images = [job.prompt for job in some], [job.question.image for job in some]
+            inputs = self.codec.batch(texts, images, settings.image_tiling)
+            for job, mask in zip(some, inputs["attention_mask"], strict=True):
+                self._check_length(job.question, int(mask.sum()), new_tokens)  # now with the image
+            return dict(inputs.to(self.network.device))
+
+        if not packs:
+            return RowDecoder(self.network, padded(jobs), keep_cache=new_tokens > 1)
+        if not self.codec.sees_images:
+            return TextDecoder(self.network, self.pool, [job.tokens for job in jobs])
+        parts = blocks(np.array([job.length for job in jobs]), tokens_per_pass(self.network.device))
+        batches = (padded([jobs[place] for place in part]) for part in parts)
+        return ImageDecoder(self.network, self.pool, batches, len(jobs))
 
     def _bytes(self, length: int, rows: int, new_tokens: int, packs: bool) -> int:
         """About what one question needs: its keys and values, and its logits if they are padded."""

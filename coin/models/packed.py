@@ -1,114 +1,100 @@
 """Decoding for plain attention decoders: no padding, and no prefix computed or stored twice.
 
 The live tokens of many questions go through the model's own forward pass as one long sequence.
-Only attention is ours. Every token's keys and values are written once, to a slot of one pool;
-a question's tokens then gather the slots of their prompt and ancestors, and attend together.
+Only attention is ours.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import AttentionInterface, PreTrainedModel
+from transformers import PreTrainedModel
+
+from coin.models.attention import RECORDED, TREE, Lanes, Pool, Recording, Tree, attending
+from coin.models.rows import prompt_positions
 
 Ints = NDArray[np.int64]
-ATTENTION = "coin_tree"
-
-
-def can_pack(model: PreTrainedModel, length: int) -> bool:
-    """Whether, up to `length` tokens, the model declares nothing but plain causal attention."""
-    config = model.config
-    layers = set(getattr(config, "layer_types", None) or ["full_attention"])
-    return (
-        model.is_backend_compatible()
-        and model._supports_sdpa  # not so with attention sinks
-        and not (config.is_encoder_decoder or config.sub_configs)
-        and layers <= {"full_attention", "sliding_attention"}
-        and (getattr(config, "sliding_window", None) or length) >= length
-        and not getattr(config, "attn_logit_softcapping", None)
-        and not getattr(config, "num_kv_shared_layers", None)
-    )
-
-
-@dataclass
-class Pool:
-    """Keys and values by slot. It outlives a batch, so that a run reads its instruction once."""
-
-    layers: dict[Any, tuple[Tensor, Tensor]] = field(default_factory=dict)
-    size: int = 0
-    held: Sequence[int] = ()
-    """The tokens in the first slots: the last batch's first prompt."""
-
-    def write(self, layer: Any, slots: slice, *states: Tensor) -> tuple[Tensor, Tensor]:
-        keys, values = self.layers.get(layer) or (states[0][:0], states[1][:0])
-        if len(keys) < slots.stop:
-            spare = 2 * self.size - len(keys)
-            keys, values = (
-                torch.cat([s, s.new_zeros(spare, *s.shape[1:])]) for s in (keys, values)
-            )
-            self.layers[layer] = keys, values
-        keys[slots], values[slots] = states
-        return keys, values
-
-
-@dataclass(frozen=True)
-class _Tree:
-    """One forward pass, laid out as a grid with a lane for each question."""
-
-    pool: Pool
-    slots: slice  # where the new tokens go in the pool
-    queries: Tensor  # (lanes, width): the new tokens of each lane, padded
-    real: Tensor  # (tokens,): where each new token sits in the flattened grid
-    visible: Tensor  # (lanes, length): the slots that each lane reads
-    mask: Tensor  # (lanes, 1, width, length): which of those each token may see
-
-
-def _attend(
-    module: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor, _: None, **options: Any
-) -> tuple[Tensor, None]:
-    tree: _Tree = options["tree"]
-    query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
-    keys, values = tree.pool.write(module, tree.slots, key, value)
-
-    def gather(states: Tensor, index: Tensor) -> Tensor:
-        picked = states.index_select(0, index.flatten().to(states.device))
-        return picked.unflatten(0, index.shape).transpose(1, 2)
-
-    # The heads that share a key head become more queries of that head, so keys are not repeated.
-    lanes, width = tree.queries.shape
-    grouped = gather(query, tree.queries).reshape(lanes, key.shape[1], -1, query.shape[-1])
-    attended = torch.nn.functional.scaled_dot_product_attention(
-        grouped,
-        gather(keys, tree.visible),
-        gather(values, tree.visible),
-        attn_mask=tree.mask.to(query.device).repeat(1, 1, grouped.shape[2] // width, 1),
-        scale=options.get("scaling"),
-    )
-    by_token = attended.reshape(lanes, query.shape[1], width, -1).transpose(1, 2).flatten(0, 1)
-    return by_token.index_select(0, tree.real.to(query.device))[None], None
-
-
-AttentionInterface.register(ATTENTION, _attend)
+View = tuple[Ints, NDArray[np.bool_]]
+"""Of some lanes: the slots that each reads, and which of those each of its tokens may see."""
 
 
 class PackedDecoder:
-    """A `search.Decoder`. Sorted prompts share the most; a pass holds about `block` tokens."""
+    """A `search.Decoder`, once a subclass has read the prompts into the pool."""
+
+    lengths: Ints  # of each prompt
+    prompt_slots: Ints  # (questions, the longest length)
+    last_positions: Tensor  # (..., questions): of each prompt's last token
+
+    def __init__(self, model: PreTrainedModel, pool: Pool, questions: int) -> None:
+        self.model, self.pool, self.block = model, pool, tokens_per_pass(model.device)
+        self.questions = np.arange(questions)  # of each row
+        self.paths = np.zeros((questions, 0), dtype=np.int64)  # each row's slots past the prompt
+
+    def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:
+        slots = self.pool.size + np.arange(len(tokens))
+        self.pool.size += len(tokens)
+        self.questions = self.questions[parents]
+        self.paths = np.column_stack([self.paths[parents], slots])
+        depth = self.paths.shape[1]
+        positions = self.last_positions[..., self.questions] + depth
+        questions, firsts, widths = np.unique(self.questions, return_index=True, return_counts=True)
+
+        def view(lanes: Ints) -> View:
+            """A lane reads its prompt, then the paths of its rows side by side."""
+            lengths, width = self.lengths[questions[lanes], None], widths[lanes].max()
+            prompts = self.prompt_slots[questions[lanes], : lengths.max()]
+            paths = self.paths[_grid(firsts[lanes], widths[lanes])].reshape(len(lanes), -1)
+            in_prompt = (np.arange(lengths.max()) < lengths)[:, None].repeat(width, axis=1)
+            own_path = np.eye(width, dtype=bool).repeat(depth, axis=1)[None].repeat(len(lanes), 0)
+            return np.hstack([prompts, paths]), np.concatenate([in_prompt, own_path], axis=-1)
+
+        for lanes in blocks(widths, self.block):
+            rows = slice(firsts[lanes[0]], firsts[lanes[-1]] + widths[lanes[-1]])
+            tree = self._tree(slots[rows.start], lanes, widths[lanes], view)
+            yield self._forward(tokens[rows], positions[..., rows], tree)
+
+    def _tree(self, first: int, lanes: Ints, widths: Ints, view: Callable[[Ints], View]) -> Tree:
+        """Attention costs the square of a grid's width, so narrow lanes get a grid of their own."""
+        put = partial(torch.as_tensor, device=self.model.device)
+        firsts, sizes = widths.cumsum() - widths, np.ceil(np.log2(widths))
+        groups, cells = [], []
+        for alike in (sizes == size for size in np.unique(sizes)):
+            queries, (visible, mask) = _grid(firsts[alike], widths[alike]), view(lanes[alike])
+            additive = torch.where(put(mask)[:, None], 0.0, -torch.inf).to(self.model.dtype)
+            groups.append(Lanes(put(queries), put(visible), additive))
+            cells.append(queries.ravel())
+        real = np.unique(np.concatenate(cells), return_index=True)[1]  # padding comes after
+        return Tree(self.pool, int(first), groups, put(real))
+
+    def _forward(
+        self, tokens: list[int], positions: Tensor, tree: Tree, logits_to_keep: list[int] | int = 0
+    ) -> Tensor:
+        with attending(self.model, TREE):
+            return self.model(
+                input_ids=torch.tensor([tokens], device=self.model.device),
+                position_ids=positions[..., None, :].to(self.model.device),
+                use_cache=False,
+                logits_to_keep=logits_to_keep,
+                tree=tree,
+            ).logits[0]
+
+
+class TextDecoder(PackedDecoder):
+    """A prompt borrows the slots of what it shares with the one before it, so give them sorted."""
 
     def __init__(
-        self, model: PreTrainedModel, pool: Pool, prompts: Sequence[Sequence[int]], block: int
+        self, model: PreTrainedModel, pool: Pool, prompts: Sequence[Sequence[int]]
     ) -> None:
-        self.model, self.pool, self.prompts, self.block = model, pool, prompts, block
-        self.lengths = np.array([len(prompt) for prompt in prompts])
+        super().__init__(model, pool, len(prompts))
+        self.prompts, self.lengths = prompts, np.array([len(prompt) for prompt in prompts])
         self.prompt_slots = np.zeros((len(prompts), self.lengths.max()), dtype=np.int64)
-        self.questions = np.arange(len(prompts))  # of each row
-        self.paths = np.zeros((len(prompts), 0), dtype=np.int64)  # each row's slots past the prompt
+        self.last_positions = torch.as_tensor(self.lengths - 1)
 
     def start(self) -> Iterator[Tensor]:
-        # A prompt borrows the slots of whatever it shares with the one before it.
         before = [self.pool.held, *self.prompts[:-1]]
         shared = np.array([_shared(*pair) for pair in zip(before, self.prompts, strict=True)])
         widths = self.lengths - shared
@@ -119,66 +105,60 @@ class PackedDecoder:
             self.prompt_slots[question, : len(slots)] = slots
         self.pool.held, self.pool.size = (), int(shared[0] + widths.sum())
 
-        for lanes in _blocks(widths, self.block):
-            tokens = [token for q in lanes for token in self.prompts[q][shared[q] :]]
+        def view(lanes: Ints) -> View:
             length = self.lengths[lanes].max()
-            positions = shared[lanes, None] + np.arange(widths[lanes].max())
-            causal = np.arange(length) <= positions[:, :, None]
+            causal = np.arange(length) <= _grid(shared[lanes], widths[lanes])[:, :, None]
+            return self.prompt_slots[lanes, :length], causal
+
+        for lanes in blocks(widths, self.block):
+            tokens = [token for q in lanes for token in self.prompts[q][shared[q] :]]
+            positions = torch.cat([torch.arange(shared[q], self.lengths[q]) for q in lanes])
             last = (widths[lanes].cumsum() - 1).tolist()  # a list suits the output layer's device
-            visible = self.prompt_slots[lanes, :length]
-            yield self._forward(
-                tokens, firsts[lanes[0]], widths[lanes], positions, visible, causal, last
-            )
+            tree = self._tree(firsts[lanes[0]], lanes, widths[lanes], view)
+            yield self._forward(tokens, positions, tree, last)
             self.pool.held = self.prompts[0]
 
-    def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:
-        slots = self.pool.size + np.arange(len(tokens))
-        self.pool.size += len(tokens)
-        self.questions = self.questions[parents]
-        self.paths = np.column_stack([self.paths[parents], slots])
-        depth = self.paths.shape[1]
-        questions, firsts, widths = np.unique(self.questions, return_index=True, return_counts=True)
 
-        for lanes in _blocks(widths, self.block):
-            # A lane reads its prompt, then the paths of its rows side by side.
-            first, width = firsts[lanes[0]], widths[lanes].max()
-            lengths = self.lengths[questions[lanes], None]
-            prompts = self.prompt_slots[questions[lanes], : lengths.max()]
-            paths = self.paths[first + _grid(widths[lanes])].reshape(len(lanes), -1)
-            in_prompt = (np.arange(lengths.max()) < lengths)[:, None].repeat(width, axis=1)
-            own_path = np.eye(width, dtype=bool).repeat(depth, axis=1)[None].repeat(len(lanes), 0)
-            yield self._forward(
-                tokens[first : first + widths[lanes].sum()],
-                slots[first],
-                widths[lanes],
-                (lengths + depth - 1).repeat(width, axis=1),
-                np.concatenate([prompts, paths], axis=-1),
-                np.concatenate([in_prompt, own_path], axis=-1),
-            )
+class ImageDecoder(PackedDecoder):
+    """The model reads a processor's batches its own way: images have their own masks and places."""
 
-    def _forward(
-        self,
-        tokens: list[int],
-        first_slot: int,
-        widths: Ints,
-        positions: Ints,
-        visible: Ints,
-        mask: NDArray[np.bool_],
-        logits_to_keep: list[int] | int = 0,
-    ) -> Tensor:
-        def put(array: Any) -> Tensor:
-            return torch.as_tensor(array, device=self.model.device)
+    def __init__(
+        self, model: PreTrainedModel, pool: Pool, batches: Iterable[dict[str, Any]], questions: int
+    ) -> None:
+        super().__init__(model, pool, questions)
+        self.batches = batches
 
-        real = np.flatnonzero(np.arange(widths.max()) < widths[:, None])
-        slots = slice(int(first_slot), int(first_slot) + len(tokens))
-        additive = torch.where(put(mask)[:, None], 0.0, -torch.inf).to(self.model.dtype)
-        return self.model(
-            input_ids=put([tokens]),
-            position_ids=put(positions.ravel()[real])[None],
-            use_cache=False,
-            logits_to_keep=logits_to_keep,
-            tree=_Tree(self.pool, slots, put(_grid(widths)), put(real), put(visible), additive),
-        ).logits[0]
+    def start(self) -> Iterator[Tensor]:
+        self.pool.held, self.pool.size, lengths, last_positions = (), 0, [], []
+        for inputs in self.batches:
+            recording = Recording(self.pool, self.pool.size, inputs["attention_mask"].bool())
+            positions = prompt_positions(self.model, inputs)
+            self.pool.size += int(recording.real.sum())
+            lengths += recording.real.sum(-1).tolist()
+            last_positions.append(positions[..., -1])
+            with attending(self.model, RECORDED):
+                output = self.model(
+                    **inputs,
+                    position_ids=positions,
+                    use_cache=False,
+                    logits_to_keep=1,
+                    recording=recording,
+                )
+            yield output.logits[:, -1]
+        self.lengths, self.last_positions = np.array(lengths), torch.cat(last_positions, dim=-1)
+        self.prompt_slots = _grid(self.lengths.cumsum() - self.lengths, self.lengths)
+
+
+def tokens_per_pass(device: torch.device) -> int:
+    """Enough for the matrix products to run at their full rate."""
+    return 384 if device.type == "cpu" else 4096
+
+
+def blocks(widths: Ints, block: int) -> list[Ints]:
+    """Split the lanes into runs of about equal size, `block` tokens or so each."""
+    total = widths.sum()
+    part = (widths.cumsum() - 1) * max(1, round(total / block)) // total
+    return np.split(np.arange(len(widths)), np.flatnonzero(np.diff(part)) + 1)
 
 
 def _shared(before: Sequence[int], prompt: Sequence[int]) -> int:
@@ -187,14 +167,6 @@ def _shared(before: Sequence[int], prompt: Sequence[int]) -> int:
     return next((index for index in range(limit) if before[index] != prompt[index]), limit)
 
 
-def _grid(widths: Ints) -> Ints:
-    """Number the lanes' tokens in order, padding a short lane with its last one."""
-    firsts = widths.cumsum() - widths
+def _grid(firsts: Ints, widths: Ints) -> Ints:
+    """Count up from each lane's first number, padding a short lane with its last one."""
     return firsts[:, None] + np.minimum(np.arange(widths.max()), widths[:, None] - 1)
-
-
-def _blocks(widths: Ints, block: int) -> list[Ints]:
-    """Split the lanes into runs of about equal size, `block` tokens or so each."""
-    total = widths.sum()
-    part = (widths.cumsum() - 1) * max(1, round(total / block)) // total
-    return np.split(np.arange(len(widths)), np.flatnonzero(np.diff(part)) + 1)

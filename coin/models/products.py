@@ -1,42 +1,38 @@
-"""The faster of torch's two float32 matrix products on a CPU. Both are exact to rounding."""
+"""The fastest of torch's float32 matrix products on a CPU, by shape. All are exact to rounding."""
 
-import timeit
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
-FEW_ROWS = 24
+FEW_ROWS, MANY_ROWS = 28, 320
+# MKL, the default, uses AVX-512 only on Intel's processors; oneDNN does on all.
+PREFER_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def tune_for_cpu(network: Any) -> Any:
-    for layer in network.modules() if torch.backends.mkldnn.is_available() else ():
-        if type(layer) is torch.nn.Linear and layer.weight.type() == "torch.FloatTensor":  # on CPU
-            layer.forward = partial(_product, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
+    if torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available():
+        for layer in network.modules():
+            if type(layer) is torch.nn.Linear and layer.weight.type() == "torch.FloatTensor":
+                layer.forward = partial(_product, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
     return network
 
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    rows = input.flatten(0, -2) if input.dim() > 1 else input[None]
-    if 1 < len(rows) <= FEW_ROWS:
-        # With the roles swapped, it is the few rows that get repacked, and not the weights.
-        output = _onednn(weight, rows.contiguous()).T.contiguous().view(*input.shape[:-1], -1)
-        return output if bias is None else output + bias
-    return (_onednn if _onednn_is_faster() else linear)(input, weight, bias)
+    count = input.numel() // input.shape[-1]
+    if not 1 < count <= MANY_ROWS:
+        return (_onednn if PREFER_ONEDNN else linear)(input, weight, bias)
+    # With the roles swapped, it is the few rows that get repacked, and not the weights.
+    rows = input.reshape(count, -1).contiguous()
+    if count <= FEW_ROWS or PREFER_ONEDNN:
+        columns = _onednn(weight, rows)
+    else:  # MKL is slow on a remainder
+        columns = linear(weight, pad(rows, (0, 0, 0, -count % 16)))[:, :count]
+    output = columns.T[None].contiguous().view(*input.shape[:-1], -1)  # in 3-D, all threads copy
+    return output if bias is None else output.add_(bias)
 
 
 def _onednn(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
-
-
-@cache
-def _onednn_is_faster() -> bool:
-    """Which wins on large inputs depends on the processor, so let them race."""
-    operands = torch.ones(256, 1024), torch.ones(1024, 1024)
-    default, onednn = (
-        min(timeit.repeat(partial(product, *operands), number=1, repeat=5))
-        for product in (linear, _onednn)
-    )
-    return 1.25 * onednn < default

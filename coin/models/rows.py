@@ -1,7 +1,7 @@
 """Decoding for any other model: a padded row for each live prefix, in the model's own cache.
 
-This serves encoder-decoders, sliding windows, hybrid layers and images. Prompts and images are
-still read once per question; the cache is then copied to the rows that continue them.
+This serves encoder-decoders, sliding windows and hybrid layers. Prompts and images are still read
+once per question; the cache is then copied to the rows that continue them.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,11 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
+
+
+def prompt_positions(model: PreTrainedModel, inputs: dict[str, Any]) -> Tensor:
+    """From the model's own hook, because images can take positions in three dimensions."""
+    return model._prepare_position_ids_for_generation(inputs["input_ids"], inputs)
 
 
 class RowDecoder:
@@ -27,8 +32,7 @@ class RowDecoder:
             first = model.generation_config.decoder_start_token_id
             yield self._decode(torch.full_like(tokens[:, :1], first), cache=None)
         else:
-            # The model's own hook, because images can take positions in three dimensions.
-            positions = model._prepare_position_ids_for_generation(tokens, self.inputs)
+            positions = prompt_positions(model, self.inputs)
             self.positions = positions[..., -1:]
             yield self._forward(**self.inputs, position_ids=positions, logits_to_keep=1)
 

@@ -13,8 +13,8 @@ import transformers as hf
 from huggingface_hub import constants
 
 from coin.models import footprint
+from coin.models.attention import is_plain
 from coin.models.cross_encoders import PairModel
-from coin.models.packed import can_pack
 from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
 
@@ -54,7 +54,7 @@ def assert_matches_generate(model, questions, settings=tiny.SETTINGS):
 def test_text_model_matches_generate(name, tmp_path):
     config, packs = TEXT_MODELS[name]
     model = tiny.load(tiny.save_language_model(tmp_path, config()))
-    assert packs in (None, can_pack(model.network, 200))
+    assert packs in (None, is_plain(model.network, 200))
     assert_matches_generate(model, tiny.QUESTIONS)
     assert footprint.measure(model.model) == (4 * model.network.num_parameters(), 0)
 

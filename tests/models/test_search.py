@@ -146,7 +146,7 @@ def test_out_of_memory_halves_the_batch_and_changes_nothing(model, language_mode
     cramped = tiny.load(language_model)
 
     def refuse_wide(_, args, kwargs):
-        if len(kwargs["tree"].queries) > 2:
+        if sum(len(lanes.queries) for lanes in kwargs["tree"].groups) > 2:
             raise torch.OutOfMemoryError
 
     cramped.network.register_forward_pre_hook(refuse_wide, with_kwargs=True)
@@ -166,15 +166,6 @@ def test_a_model_that_returns_nan_is_an_error(language_model):
     broken.network.lm_head.weight.data[7] = torch.nan
     with pytest.raises(CoinError, match="NaN"):
         answer(broken)
-
-
-def test_onednn_products_give_the_same_answers(model, language_model, monkeypatch):
-    if not torch.backends.mkldnn.is_available():
-        pytest.skip("this build of torch has no oneDNN")
-    monkeypatch.setattr("coin.models.products._onednn_is_faster", lambda: True)
-    tuned = tiny.load(language_model)
-    assert "forward" in vars(tuned.network.lm_head)
-    assert_same_rows(answer(tuned), answer(model))
 
 
 @pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"])

@@ -173,10 +173,10 @@ def test_an_image_is_encoded_once_whatever_the_beams_and_samples(model):
         first = next(m for m in tower.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Conv3d))
         with first.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0]))):
             list(model.answer(PICTURES, tiny.PROMPT, settings))
-        return seen
+        return sum(seen)
 
     once = patches_seen(replace(tiny.SETTINGS, beams=1, samples=0, max_new_tokens=1))
-    assert len(once) == 1
+    assert once > 0
     assert patches_seen(tiny.SETTINGS) == once
 
 
