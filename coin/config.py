@@ -20,7 +20,6 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 
 from coin.errors import CoinError
-from coin.files import replacing
 from coin.store import label
 
 T = TypeVar("T")
@@ -40,11 +39,8 @@ OmegaConf.register_new_resolver("label", lambda name: label(name or "recorded"),
 
 
 def compose(command: str, overrides: Sequence[str], schema: type[T]) -> T:
-    typed = [as_typed(override) for override in overrides]
-    if command == "answer":  # its config is the certificate's, so the file has none of these keys
-        typed = [re.sub(r"^(?=\w+\.|uncertainty=|matching=)", "++", override) for override in typed]
     with readable_errors(command):
-        return parse(compose_raw(command, typed), schema)
+        return parse(compose_raw(command, as_typed(command, overrides)), schema)
 
 
 def parse(config: DictConfig, schema: type[T]) -> T:
@@ -71,19 +67,24 @@ def plain(config: Any) -> Any:
     return TypeAdapter(type(config)).dump_python(config, mode="json")
 
 
-def save_config(config: Any, path: Path) -> Path:
-    with replacing(path) as temporary:
-        text = yaml.safe_dump(plain(config), allow_unicode=True, sort_keys=False)
-        temporary.write_text(text, encoding="utf-8")
-    return path
+def as_yaml(config: Any) -> bytes:
+    return yaml.safe_dump(plain(config), allow_unicode=True, sort_keys=False).encode()
 
 
-def as_typed(override: str, sweep: bool = False) -> str:
+def as_typed(command: str, overrides: Sequence[str], sweep: bool = False) -> list[str]:
+    """What the user typed, in Hydra's syntax. A `{}` in the command's file takes any key."""
+    defaults = yaml.safe_load(Path(CONFIGS, f"{command}.yaml").read_bytes())
+    open_keys = tuple(f"{key}." for key, value in defaults.items() if value == {})
+    return [
+        _quoted(f"++{bare}" if (bare := each.lstrip("+")).startswith(open_keys) else each, sweep)
+        for each in overrides
+    ]
+
+
+def _quoted(override: str, sweep: bool) -> str:
     """Quote paths and names, so that `input=März (1).csv` means that file, `${…}` and all."""
     key, _, value = override.partition("=")
     name = key.lstrip("+")
-    if name.startswith("columns."):
-        key = f"++{name}"
     quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
     if not (PLACES.fullmatch(name) or TEXTS.fullmatch(name)):
         return override

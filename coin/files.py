@@ -2,8 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from coin.errors import CoinError
@@ -28,3 +28,13 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise CoinError(f"Cannot write {path}: {cause}.") from error
+
+
+def write_together(contents: dict[Path, bytes], stale: Iterable[Path] = ()) -> list[Path]:
+    """Once there is room for all, remove the `stale` files, and put these in place in order."""
+    with ExitStack() as stack:
+        for path, content in reversed(contents.items()):
+            stack.enter_context(replacing(path)).write_bytes(content)
+        for path in stale:
+            path.unlink(missing_ok=True)
+    return list(contents)

@@ -1,11 +1,19 @@
 """How jobs that share a folder divide its keys: none is worked on twice, and none waits idly."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from coin.files import replacing
+
+
+def shard() -> tuple[int, int]:
+    """This process's rank, and how many `accelerate launch` or `torchrun` started."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
 @contextmanager
@@ -21,7 +29,8 @@ def claim(folder: Path, keys: list[str]) -> Iterator[list[str]]:
             taken = {key for other in folder.glob("_*.claim") for key in _if_alive(other)}
             if free := [key for key in keys if key not in taken]:
                 held.acquire()
-                ours.write_text("\n".join(free))
+                with replacing(ours) as temporary:
+                    temporary.write_text("\n".join(free))
         yield free
     finally:
         with ledger:

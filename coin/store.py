@@ -22,12 +22,13 @@ from filelock import FileLock
 from coin.errors import CoinError
 from coin.files import replacing
 from coin.progress import progress
-from coin.sharing import claim
+from coin.sharing import claim, shard
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 FORMAT = 1
+VERSION = {"coin_format": str(FORMAT)}
 FLUSH_SECONDS = 2.0
 SMALL_PART_BYTES = 8 * 2**20
 MOST_UNMERGED_PARTS = 200
@@ -44,9 +45,10 @@ def label(name: object) -> str:
     return re.sub(r"[^\w.-]+", "-", Path(str(name)).name)[:48].strip("._-") or "unnamed"
 
 
-def signature(files: Iterable[Path]) -> list[tuple[str, int, int, int]]:
-    """What changes when a file does, without reading it."""
-    stats = {str(path.resolve()): path.stat() for path in files}
+def signature(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
+    """What changes when one of these files does, or one in these folders, without reading it."""
+    files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+    stats = {str(file.resolve()): file.stat() for file in files}
     return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in sorted(stats.items())]
 
 
@@ -59,13 +61,20 @@ def remember(cache: Path | None, name: object, about: Any, find: Callable[[], st
 def remember_table(
     cache: Path | None, stage: str, name: object, about: Any, make: Callable[[], pd.DataFrame]
 ) -> pd.DataFrame:
-    """A table that is made all at once, such as a data set."""
+    """A table that is made all at once, such as a data set. It is its folder's only part."""
 
-    def compute(_: list[str]) -> list[list[Row]]:
-        return [[{"key": "table", "parquet": make().to_parquet(index=False)}]]
+    def made() -> pa.Table:
+        return pa.Table.from_pandas(make(), preserve_index=False).replace_schema_metadata(VERSION)
 
-    tables = Store(cache, stage, name, about, {"parquet": pa.large_binary()}, quiet=True)
-    return pd.read_parquet(pa.BufferReader(tables.fetch(["table"], compute)[0]["parquet"]))
+    if cache is None:
+        return made().to_pandas()
+    path = _folder(cache, stage, name, about) / "part-0.parquet"
+    if not path.exists() or (table := _read_part(path)) is None:
+        _describe(path.parent, about)
+        with FileLock(path.with_name("_table.lock")):  # another job may be making it
+            if not path.exists() or (table := _read_part(path)) is None:
+                _write_part(table := made(), path)
+    return table.to_pandas()
 
 
 class Store:
@@ -81,8 +90,8 @@ class Store:
         quiet: bool = False,
     ) -> None:
         self.stage, self.recipe, self.quiet = stage, recipe, quiet
-        self.folder = cache and cache / stage / f"{label(name)}-{digest(recipe)[:16]}"
-        self.schema = pa.schema({"key": pa.string(), **columns}, {"coin_format": str(FORMAT)})
+        self.folder = cache and _folder(cache, stage, name, recipe)
+        self.schema = pa.schema({"key": pa.string(), **columns}, VERSION)
         self._parts: dict[Path, pa.Table] = {}
 
     def fetch(
@@ -97,7 +106,7 @@ class Store:
         or `torchrun` each start on a shard of their own, then take over any that is left undone.
         """
         found, told = self._read(keys, enough), False
-        rank, shards = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        rank, shards = shard()
         while wanted := list(dict.fromkeys(key for key in keys if key not in found)):
             ours = [key for key in wanted if zlib.crc32(key.encode()) % shards == rank]
             with self._claim(ours or wanted) as free:
@@ -117,7 +126,7 @@ class Store:
         rows: list[Row] = []
         saved, saved_at = 0, time.monotonic()
         try:
-            with progress(self.stage, total, self.quiet) as bar:
+            with progress(self.stage, total, quiet=self.quiet) as bar:
                 for batch in batches:
                     rows += batch
                     bar.update(len(batch))
@@ -140,37 +149,21 @@ class Store:
         while self.folder:
             try:
                 paths = sorted(self.folder.glob("part-*.parquet"))
-                self._parts = {
-                    path: self._parts.get(path) or self._read_part(path) for path in paths
-                }
+                parts = {p: self._parts.get(p) or _read_part(p, self.schema) for p in paths}
+                self._parts = {path: part for path, part in parts.items() if part is not None}
                 break
             except FileNotFoundError:
                 continue  # another job merged it into a part that the next listing shows
         return self._parts
 
-    def _read_part(self, path: Path) -> pa.Table:
-        content = pa.BufferReader(path.read_bytes())
-        try:
-            table = pq.ParquetFile(content, page_checksum_verification=True).read()
-            version = int((table.schema.metadata or {})[b"coin_format"])
-            if version <= FORMAT:
-                return table.cast(self.schema)
-        except (pa.ArrowException, OSError, KeyError, ValueError):
-            log.warning("%s is damaged; what it held will be computed again.", path)
-            if os.access(path.parent, os.W_OK):
-                path.unlink(missing_ok=True)
-            return self.schema.empty_table()
-        raise CoinError(f"{path} has the newer format {version}; upgrade coin to read it.")
-
     def _write(self, rows: list[Row]) -> None:
         if rows:
-            self._write_part(pa.Table.from_pylist(rows, self.schema))
+            self._add_part(pa.Table.from_pylist(rows, self.schema))
 
-    def _write_part(self, table: pa.Table) -> None:
+    def _add_part(self, table: pa.Table) -> None:
         if self.folder:
             path = self.folder / f"part-{time.time_ns()}{os.getpid():07d}.parquet"
-            with replacing(path) as temporary:
-                pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)
+            _write_part(table, path)
             self._parts[path] = table
 
     def _merge(self, at_least: int) -> None:
@@ -184,7 +177,7 @@ class Store:
                 return
             table = pa.concat_tables([parts[path] for path in small])
             newest = {key: row for row, key in enumerate(table["key"].to_pylist())}
-            self._write_part(table.take(pa.array(newest.values(), pa.int64())))
+            self._add_part(table.take(pa.array(newest.values(), pa.int64())))
             for path in small:
                 path.unlink(missing_ok=True)
                 del self._parts[path]
@@ -192,7 +185,37 @@ class Store:
     def _claim(self, keys: list[str]) -> AbstractContextManager[list[str]]:
         if self.folder is None:
             return nullcontext(keys)
-        if not (described := self.folder / "_recipe.json").exists():
-            with replacing(described) as temporary:
-                temporary.write_text(json.dumps(self.recipe, indent=2, default=asdict))
+        _describe(self.folder, self.recipe)
         return claim(self.folder, keys)
+
+
+def _folder(cache: Path, stage: str, name: object, recipe: Any) -> Path:
+    return cache / stage / f"{label(name)}-{digest(recipe)[:16]}"
+
+
+def _describe(folder: Path, recipe: Any) -> None:
+    """Before any work, so that a cache that cannot be written fails at once."""
+    if not (described := folder / "_recipe.json").exists():
+        with replacing(described) as temporary:
+            temporary.write_text(json.dumps(recipe, indent=2, default=asdict))
+
+
+def _read_part(path: Path, schema: pa.Schema | None = None) -> pa.Table | None:
+    """None if it is damaged."""
+    content = pa.BufferReader(path.read_bytes())
+    try:
+        table = pq.ParquetFile(content, page_checksum_verification=True).read()
+        version = int((table.schema.metadata or {})[b"coin_format"])
+        if version <= FORMAT:
+            return table.cast(schema) if schema else table
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        log.warning("%s is damaged; what it held will be computed again.", path)
+        if os.access(path.parent, os.W_OK):
+            path.unlink(missing_ok=True)
+        return None
+    raise CoinError(f"{path} has the newer format {version}; upgrade coin to read it.")
+
+
+def _write_part(table: pa.Table, path: Path) -> None:
+    with replacing(path) as temporary:
+        pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)

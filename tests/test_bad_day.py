@@ -1,29 +1,43 @@
-"""Real processes that are killed, or that share one cache, end with the table of a quiet run."""
+"""Runs that are killed, share a cache, or lack disk or memory end with the table of a quiet one."""
 
 import multiprocessing
 import os
 import random
+import re
+import shutil
 import signal
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import worker
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+from coin.data import read_table
 
 RUN = ["run", "dataset=demo_open", "dataset.limit=40", "uncertainty=[se,deg]", "judge=similarity"]
 RUN += ["batch_size=2", "trials=5", "until=calibrate"]
 
 
 @pytest.fixture(scope="module")
-def start(tiny_models):
-    """Start `coin run` in a process forked from one that has already imported torch."""
+def context():
+    """Its processes are forked from one that has already imported torch."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["coin.models.local", "coin.models.cross_encoders", "coin.api"])
+    return context
 
-    def start(folder, output="out", **environment):
-        arguments = [*RUN, *tiny_models, f"output={output}"]
+
+@pytest.fixture(scope="module")
+def start(context, tiny_models):
+    def start(folder, output="out", *overrides, **environment):
+        arguments = [*RUN, *tiny_models, f"output={output}", *overrides]
         process = context.Process(target=worker.run, args=(folder, arguments, environment))
         process.start()
         return process
@@ -58,7 +72,8 @@ def assert_same_results(output, quiet):
         assert values.tolist() == (
             pytest.approx(wanted, abs=1e-3) if wanted.dtype == float else wanted.tolist()
         )
-    assert (output / "trials.parquet").exists()
+    found, expected = (pd.read_parquet(f / "trials.parquet") for f in (output, quiet / "out"))
+    assert found.shape == expected.shape
 
 
 def wait_for_work(process, folder, rows):
@@ -119,8 +134,221 @@ def test_a_job_that_dies_holding_the_lock_is_taken_over(start, quiet, tmp_path):
     assert_same_results(tmp_path / "out", quiet)
 
 
-@pytest.mark.parametrize(("shards", "alive"), [(2, [0, 1]), (3, [1])])
+@pytest.mark.parametrize(("shards", "alive"), [(2, [0, 1]), (3, [0])])
 def test_shards_divide_the_work_and_cover_for_a_missing_one(start, quiet, tmp_path, shards, alive):
     finish(*[start(tmp_path, RANK=str(rank), WORLD_SIZE=str(shards)) for rank in alive])
     assert sorted(computed(tmp_path)) == sorted(computed(quiet))
     assert_same_results(tmp_path / "out", quiet)
+
+
+@settings(derandomize=True, deadline=None, max_examples=4)
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 3), st.integers(1, 39))
+def test_batch_size_shards_and_resume_point_leave_the_table_unchanged(
+    start, quiet, tmp_path_factory, before, after, shards, done
+):
+    folder = tmp_path_factory.mktemp("resumed")
+    finish(start(folder, "out", f"batch_size={before}", f"dataset.limit={done}", "until=judge"))
+    ranks = [{"RANK": str(rank), "WORLD_SIZE": str(shards)} for rank in range(shards)]
+    finish(*[start(folder, "out", f"batch_size={after}", **rank) for rank in ranks])
+    assert sorted(computed(folder)) == sorted(computed(quiet))
+    assert_same_results(folder / "out", quiet)
+
+
+def cached_rows(cache, stage):
+    parts = Path(cache, stage).glob("*/part-*")
+    return len({key for part in parts for key in pd.read_parquet(part)["key"]})
+
+
+def test_out_of_memory_in_mid_run_keeps_the_finished_questions(
+    coin, tiny_models, quiet, monkeypatch
+):
+    from transformers.models.llama.modeling_llama import LlamaMLP
+
+    forward, calls = LlamaMLP.forward, iter(range(10**6))
+
+    def cramped(layer, states):
+        return forward(layer, states) if next(calls) < 80 else torch.empty(2**60, dtype=torch.uint8)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LlamaMLP, "forward", cramped)
+        assert "coin: Out of memory" in coin(*RUN, *tiny_models, "output=out", fails=True)
+    kept = pd.read_parquet(next(Path("outputs/cache/generate").iterdir()))
+    coin(*RUN, *tiny_models, "output=out")
+    assert_same_results(Path("out"), quiet)
+    lengths = pd.read_parquet("out/responses.parquet")["prompt"].str.encode("utf-8").map(len)
+    assert 0 < len(kept) < 40
+    assert kept["prompt"].str.encode("utf-8").map(len).min() > lengths.median()  # longest first
+
+
+@pytest.mark.parametrize(
+    ("role", "stage", "overrides"),
+    [
+        ("model", "generate", []),
+        ("model", "generate", ["dataset=demo", "uncertainty=pe", "dataset.limit=2"]),
+        ("entailment", "entailment", []),
+        ("similarity", "similarity", []),
+    ],
+)
+def test_nan_from_any_model_is_an_error_and_reaches_no_file(
+    coin, tiny_models, role, stage, overrides
+):
+    shutil.copytree(dict(o.split("=") for o in tiny_models)[f"{role}.name"], "broken")
+    weights = {name: w * torch.nan for name, w in load_file("broken/model.safetensors").items()}
+    save_file(weights, "broken/model.safetensors")
+    error = coin(*RUN, *tiny_models, *overrides, f"{role}.name=broken", "output=out", fails=True)
+    assert "NaN" in error.splitlines()[-1]
+    assert cached_rows("outputs/cache", stage) == 0
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("left", [0, 0.5], ids=["emptied", "cut in half"])
+def test_a_cache_with_every_file_damaged_is_recomputed(coin, tiny_models, quiet, caplog, left):
+    shutil.copytree(quiet / "outputs/cache", "cache")
+    for path in Path("cache").glob("*/*/*"):
+        os.truncate(path, int(left * path.stat().st_size))
+    coin(*RUN, *tiny_models, "cache=cache", "output=out")
+    assert all(f"cache/{stage}/" in caplog.text for stage in ("notes", "generate", "similarity"))
+    assert_same_results(Path("out"), quiet)
+
+
+PAGE = 4096
+MOUNT = 'while read options; do mount -t tmpfs -o "$options" tmpfs "$0" && echo ok || exit; done'
+
+
+class Disk:
+    """A small tmpfs in the mount namespace of a shell, so that it goes when the shell does.
+
+    For `coin` it is the folder `disk`. The tests reach it at `path`.
+    """
+
+    def __init__(self, shell, folder, context):
+        self.shell, self.folder, self.context = shell, folder, context
+        self.path = Path(f"/proc/{shell.pid}/root{folder}/disk")
+
+    def mount(self, options):
+        with suppress(BrokenPipeError):
+            self.shell.stdin.write(f"{options}\n".encode())
+        return self.shell.stdout.readline() == b"ok\n"
+
+    def leave(self, pages):
+        """Fill the disk, but for so many pages."""
+        (ballast := self.path / "ballast").write_bytes(b"")
+        ballast.write_bytes(bytes(max(0, shutil.disk_usage(self.path).free - pages * PAGE)))
+
+    def coin(self, *arguments):
+        """The command's error, which must be one last line, or None if it succeeds."""
+        job = (self.folder, list(arguments), {"MOUNTS_OF": str(self.shell.pid)})
+        process = self.context.Process(target=worker.run, args=job)
+        process.start()
+        process.join(300)
+        printed = (self.folder / "stderr.txt").read_text()
+        assert "Traceback" not in printed
+        assert process.exitcode in (0, 1)
+        return printed.splitlines()[-1] if process.exitcode else None
+
+
+@pytest.fixture
+def disk(tmp_path, context):
+    if not shutil.which("unshare"):
+        pytest.skip("needs Linux's unshare to mount a small disk")
+    (tmp_path / "disk").mkdir()
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", MOUNT, tmp_path / "disk"]
+    with subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        if not (disk := Disk(shell, tmp_path, context)).mount("size=4m"):
+            pytest.skip("mounting a tmpfs in a private namespace is not permitted here")
+        yield disk
+
+
+NO_ROOM = re.compile(r"coin: Cannot write disk/\S+: No space left on device\.")
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "ballast")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def test_a_cache_that_fills_its_disk_keeps_what_it_saved(tiny_models, quiet, disk, tmp_path):
+    run, saved = [*RUN, *tiny_models, "cache=disk", "output=out"], []
+    for pages in [0, 1, 3, 8, 8, 0]:
+        disk.leave(pages)
+        assert NO_ROOM.fullmatch(disk.coin(*run))
+        assert not list(disk.path.rglob("*.tmp"))
+        saved.append(cached_rows(disk.path, "generate"))
+    assert saved == sorted(saved) and 0 < saved[-1] < 40
+    disk.leave(1000)
+    (tmp_path / "computed.txt").unlink()
+    assert disk.coin(*run) is None
+    assert len(computed(tmp_path)) == len(computed(quiet)) - saved[-1]
+    assert_same_results(tmp_path / "out", quiet)
+
+
+def test_a_read_only_cache_serves_what_it_has_and_refuses_the_rest_at_once(
+    tiny_models, quiet, disk, tmp_path
+):
+    shutil.copytree(quiet / "outputs/cache", disk.path / "cache")
+    assert disk.mount("remount,ro")
+    run = [*RUN, *tiny_models, "cache=disk/cache", "output=out"]
+    assert disk.coin(*run) is None
+    for more in ["dataset.limit=41", "generation.seed=1"]:
+        error = disk.coin(*run, more)
+        assert "Read-only file system" in error and "disk/cache" in error
+    assert "not a writable folder" in disk.coin(*run, "cache=empty", "output=disk/out")
+    assert computed(tmp_path) == []
+    assert_same_results(tmp_path / "out", quiet)
+
+
+def write_own_table(seed):
+    rng = np.random.default_rng(seed)
+    sure = rng.random(600)
+    response = np.where(rng.random(600) < sure**0.3, "right", "wrong")
+    table = pd.DataFrame({"confidence": sure, "response": response, "answer": "right"})
+    table.to_csv("own.csv", index=False)
+
+
+CERTIFY = "certify input=own.csv alpha=0.2 judge=match output="
+ANSWER = "answer certificate=given.json input=own.csv output="
+TABLE = "run dataset=table dataset.path=own.csv judge=match trials=3 until=calibrate output="
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        (CERTIFY + "disk/certificate.json", "certificate.json"),
+        *[(f"{ANSWER}disk/answers.{kind}", f"answers.{kind}") for kind in ("csv", "xlsx")],
+        (TABLE + "disk", "trials.parquet"),
+    ],
+    ids=["certificate", "csv", "xlsx", "run"],
+)
+def test_a_result_that_finds_no_room_leaves_the_old_one(coin, disk, command, result):
+    """With more room each time, so that it fails at different files. Outside, `disk` has room."""
+    write_own_table(seed=0)
+    coin(*(CERTIFY + "given.json").split())
+    coin(*command.split())
+    shutil.copytree("disk", disk.path, dirs_exist_ok=True)
+    write_own_table(seed=1)
+    coin(*command.split())
+    old, new = contents(disk.path), contents(Path("disk"))
+    for pages in [0, 2, 5, 16, 1000]:
+        disk.leave(pages)
+        if not (error := disk.coin(*command.split())):
+            break
+        assert NO_ROOM.fullmatch(error)
+        found = contents(disk.path)
+        assert found.keys() == old.keys()
+        assert all(found[name] in (old[name], new[name]) for name in found)
+        assert found[result] == old[result] != new[result]
+    assert pages > 0
+    if result.endswith(".xlsx"):  # a workbook holds the time at which it was written
+        assert read_table(disk.path / result).equals(read_table(Path("disk", result)))
+    else:
+        assert contents(disk.path) == new
+
+
+def test_a_report_that_finds_no_room_leaves_no_half_file(coin, disk):
+    write_own_table(seed=0)
+    coin(*(TABLE + "out split=[0.5,0.3]").split())
+    coin("report", "input=out", f"output={disk.path}")
+    whole = contents(disk.path)
+    disk.leave(0)
+    assert NO_ROOM.fullmatch(disk.coin("report", "input=out", "output=disk"))
+    assert contents(disk.path) == whole

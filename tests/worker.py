@@ -1,12 +1,23 @@
 """`coin` in a child process that saves after every batch, and notes each row that it computes."""
 
+import ctypes
 import os
 import signal
 import sys
 from pathlib import Path
 
 
+def enter_namespaces(pid):
+    """See the mounts of that process. Only a process with one thread may."""
+    for kind in ("user", "mnt"):
+        with Path(f"/proc/{pid}/ns/{kind}").open() as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+
+
 def run(folder, arguments, environment):
+    if "MOUNTS_OF" in environment:
+        enter_namespaces(environment["MOUNTS_OF"])
+        os.dup2(os.open(folder / "stderr.txt", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     import torch
 
     from coin import cli, store

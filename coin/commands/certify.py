@@ -10,14 +10,13 @@ from matplotlib.figure import Figure
 from coin import data
 from coin.answering import describe
 from coin.errors import CoinError
+from coin.files import replacing
 from coin.pinning import pin
 from coin.pipeline import complete, make_pool, read_own_table
 from coin.plan import Plan, make_plan
 from coin.recipe import Recipe, Several, Share
 from coin.report import plot_certificate
-from coin.selective import Certificate, certify, risk_curve
-from coin.selective.inputs import Direction, sign
-from coin.stages import has_response
+from coin.selective import Certificate, certify, direction_of, has_response, risk_curve, sign
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,17 @@ def main(config: Config) -> None:
     if answered.empty:
         raise CoinError("Every response is empty, so there is nothing to certify.")
     scores, correct = answered[list(plan.scores)], answered["correct"]
-    directions: dict[str, Direction] = {
-        name: "confidence" if name in ("confidence", *confidences) else "uncertainty"
-        for name in plan.scores
+    directions = {
+        name: direction_of("confidence" if name in confidences else name) for name in plan.scores
     }
     certificate = certify(scores, correct, config.alpha, config.delta, direction=directions)
     certificate = replace(certificate, recipe=describe(config, plan, questions))
-    certificate.save(config.output)
 
     paths = [config.output, _draw(certificate, answered, config.output)]
     if worked:
         data.write_table(table.drop(columns="image", errors="ignore"), answers)
         paths.append(answers)
+    certificate.save(config.output)  # last, so that a command that fails leaves the old one
     print(certificate.explain(), *_grounds(questions, table, plan), "", *paths, sep="\n")
 
 
@@ -80,7 +78,8 @@ def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> Pat
     uncertainty = sign(certificate.direction) * certificate.score(answered)
     curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
     figure = cast(Figure, plot_certificate(curve, certificate).figure)
-    figure.savefig(path := output.with_suffix(".curve.png"))
+    with replacing(path := output.with_suffix(".curve.png")) as temporary:
+        figure.savefig(temporary, format="png")
     return path
 
 

@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from coin import data
-from coin.config import save_config
+from coin.config import as_yaml
 from coin.errors import CoinError
-from coin.files import replacing
+from coin.files import write_together
 from coin.pinning import pin
 from coin.pipeline import Stage, Trials, calibrate, complete, make_pool, read_own_table
 from coin.plan import make_plan
 from coin.recipe import Recipe
-from coin.report import Results, summary_text, write_report
+from coin.report import Results, report_files, summary_text, write_report
 from coin.report.results import FORMAT
+from coin.sharing import shard
 from coin.store import remember_table, signature
 
 
@@ -65,8 +66,10 @@ def run(config: Config) -> tuple[Results, list[Path]]:
         "samples": int(responses["samples"].map(len).max()) if "samples" in responses else None,
         "delta": config.delta,
     }
-    paths = _save(responses, trials, config)
     results = Results.of_run(responses, trials)
+    if shard()[0] > 0:  # or a launcher's processes would remove each other's files
+        return results, []
+    paths = _save(responses, trials, config)
     return results, paths + (write_report(results, config.output) if config.until == "plot" else [])
 
 
@@ -89,11 +92,8 @@ def _load_through_cache(dataset: data.DatasetConfig, config: Config) -> pd.DataF
     """So that a repeated run needs neither the network nor the time to import `datasets`."""
     if dataset.path is None and config.data:
         dataset = replace(dataset, path=str(config.data / dataset.name))
-    files = []
-    if dataset.path:
-        path = Path(dataset.path).expanduser()
-        files = [file for file in [path, *path.rglob("*")] if file.is_file()]
-    about = [replace(dataset, limit=None), signature(files)]
+    files = signature([Path(dataset.path).expanduser()] if dataset.path else [])
+    about = [replace(dataset, limit=None), files]
     return remember_table(
         config.cache, "data", dataset.name, about, lambda: data.load_dataset(dataset)
     )
@@ -116,13 +116,10 @@ def _check_output(config: Config) -> None:
 def _save(responses: pd.DataFrame, trials: pd.DataFrame, config: Config) -> list[Path]:
     """What an earlier run derived goes first, so that the folder never mixes two runs."""
     output = config.output
-    figures = [output / "figures" / f"{n}.{s}" for n in ("fdr", "power") for s in ("png", "pdf")]
-    for stale in [output / "trials.parquet", output / "report.html", *figures]:
-        stale.unlink(missing_ok=True)
-    paths = []
-    for name, table in {"responses": responses, "trials": trials}.items():
-        if not table.empty:
-            paths.append(output / f"{name}.parquet")
-            with replacing(paths[-1]) as temporary:
-                table.to_parquet(temporary, index=False)
-    return [*paths, save_config(config, output / "config.yaml")]
+    contents = {
+        output / f"{name}.parquet": data.as_parquet(table)
+        for name, table in {"responses": responses, "trials": trials}.items()
+        if not table.empty
+    }
+    stale = [output / "trials.parquet", *report_files(output)]
+    return write_together(contents | {output / "config.yaml": as_yaml(config)}, stale)

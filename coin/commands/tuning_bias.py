@@ -14,10 +14,11 @@ import pyarrow as pa
 from pydantic import Field
 
 from coin import data
-from coin.config import compose, save_config
+from coin.config import as_yaml, compose
 from coin.conformal import study
 from coin.conformal.inputs import Floats, Labels, as_labels, as_logits
 from coin.errors import CoinError
+from coin.files import write_together
 from coin.models.classifier import Images, classify
 from coin.models.settings import Model
 from coin.pinning import identity, pin_model
@@ -82,11 +83,11 @@ def main(config: Config) -> None:
             config.cache, "tuning-bias", "selective", settings, lambda: tuning_study(**settings)
         )
 
-    (output / "selective.parquet").unlink(missing_ok=True)  # so that two runs never mix
-    paths = [save_config(config, output / "config.yaml")]
-    for stem, table in tables.items():
-        paths.append(output / f"{stem}.parquet")
-        data.write_table(table, paths[-1])
+    contents = {output / "config.yaml": as_yaml(config)}
+    contents |= {
+        output / f"{stem}.parquet": t.to_parquet(index=False) for stem, t in tables.items()
+    }
+    paths = write_together(contents, [output / "selective.parquet"])  # so that two runs never mix
     paths.append(write_bias_report(tables["bias"], tables.get("selective"), source, config, output))
     heading = "Tuning bias in percentage points, ± one standard error"
     print(heading, bias_table(tables["bias"]).to_string(), "", *paths, sep="\n")
@@ -148,9 +149,7 @@ def _classify(config: Config) -> pd.DataFrame:
         logits, labels = classify(model, images, config.device, config.batch_size)
         return pd.DataFrame({"logits": list(logits), "label": labels})
 
-    path = Path(str(images.name))
-    files = signature(file for file in [path, *path.rglob("*")] if file.is_file())
-    about = [identity(model), images, files]
+    about = [identity(model), images, signature([Path(str(images.name))])]
     return remember_table(config.cache, "classify", model.name, about, make)
 
 

@@ -1,6 +1,7 @@
 """The table as a file that `read_table` gets back, and in which text stays text."""
 
 import codecs
+import io
 import json
 import logging
 import os
@@ -53,14 +54,18 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
             raise CoinError(f"Cannot write {path}: {error}") from error
 
 
+def as_parquet(table: pd.DataFrame) -> bytes:
+    return table.apply(_uniform).to_parquet(index=False)
+
+
 def _write(table: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
     match suffix:
         case ".parquet":
-            table.apply(_uniform).to_parquet(file, index=False)
+            file.write(as_parquet(table))
         case ".csv" | ".tsv":
             _delimited(table.apply(_flat), file, "," if suffix == ".csv" else "\t")
         case ".xlsx":
-            _workbook(table.apply(_flat), file)
+            file.write(_workbook(table.apply(_flat)))
         case ".json":
             file.write(b"[\n" + b",\n".join(_json_records(table)) + b"\n]\n")
         case _:
@@ -105,12 +110,13 @@ def _quote_formulas(column: pd.Series) -> pd.Series:
     return column.mask(formula, "'" + column)
 
 
-def _workbook(table: pd.DataFrame, file: BinaryIO) -> None:
+def _workbook(table: pd.DataFrame) -> bytes:
+    """Made in memory, because xlsxwriter hides a full disk behind an exception of its own."""
     import xlsxwriter
 
     if len(table) > XLSX_ROWS:
         raise CoinError(f"a sheet holds {XLSX_ROWS:,} rows; use .csv or .parquet")
-    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         for x, (header, column) in enumerate(table.items()):
@@ -124,3 +130,4 @@ def _workbook(table: pd.DataFrame, file: BinaryIO) -> None:
                     )
                 elif text:
                     sheet.write_string(y, x, text)
+    return content.getvalue()

@@ -14,6 +14,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
+from coin.files import replacing
+
 INK, MUTED, GREY, GRID = "#222222", "#5f6368", "#b4b4b4", "#ececec"
 # Okabe and Ito's colours, less yellow, and two of Tol's: all safe for colour-blind readers.
 COLOURS = [
@@ -133,7 +135,8 @@ def panel_grid(
 def save_figure(figure: Figure, stem: str | Path) -> list[Path]:
     """Write `stem`.png and `stem`.pdf, and return their paths in that order."""
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
-    png.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(png)
-    figure.savefig(pdf, metadata={"CreationDate": None})  # The same run gives the same bytes.
+    with replacing(png) as temporary:
+        figure.savefig(temporary, format="png")
+    with replacing(pdf) as temporary:  # With no date, the same run gives the same bytes.
+        figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
     return [png, pdf]

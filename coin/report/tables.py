@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from coin.files import write_together
 from coin.report import paper
 from coin.report.names import describe, ratio, spell
 from coin.report.outcomes import Outcome, sweeps
@@ -40,12 +41,10 @@ def table_1(outcomes: list[Outcome]) -> pd.DataFrame:
 
 def save_table_1(table: pd.DataFrame, stem: Path) -> list[Path]:
     csv, tex = stem.with_suffix(".csv"), stem.with_suffix(".tex")
-    stem.parent.mkdir(parents=True, exist_ok=True)
     # A spreadsheet would run a name that starts like a formula.
     inert = table.rename(index=lambda name: f"'{name}" if name.startswith(tuple("=+-@")) else name)
-    inert.rename(columns=str).to_csv(csv, float_format="%.4f")
-    tex.write_text(_latex(table), encoding="utf-8")
-    return [csv, tex]
+    text = inert.rename(columns=str).to_csv(float_format="%.4f")
+    return write_together({csv: text.encode(), tex: _latex(table).encode()})
 
 
 def _latex(table: pd.DataFrame) -> str:
