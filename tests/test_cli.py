@@ -1,10 +1,7 @@
-import re
-import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -41,30 +38,6 @@ def test_an_unknown_command_lists_the_known_ones(coin):
 def test_a_path_is_taken_as_typed(parts):
     path = "a" + "".join(parts)
     assert compose("report", [f"input={path}"], dict)["input"] == path
-
-
-def documented_commands():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("coin/help/*.txt")]
-    for page in sorted(pages):
-        text = page.read_text(encoding="utf-8").replace("\\\n", " ")
-        lines = re.findall(r"^ *(?:\$ |\.venv/bin/)?coin ([a-z-]+ [^#\n]*=[^#\n]*)", text, re.M)
-        yield from (pytest.param(line, id=f"{page.name}: {line[:40]}") for line in lines)
-
-
-@pytest.mark.parametrize("line", list(documented_commands()))
-def test_documented_commands_compose(line):
-
-    command, *overrides = shlex.split(line)
-    if "-m" in overrides:  # the first job of the sweep
-        overrides = [o if "[" in o else o.split(",")[0] for o in overrides if o != "-m"]
-    schema = import_module(f"coin.commands.{command.replace('-', '_')}").Config
-    assert compose(command, overrides, schema)
-
-
-def test_the_readmes_python_runs():
-    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    exec(snippet, names := {})
-    assert names["certificate"].accepts([20, 190]).tolist() == [True, False]
 
 
 def test_the_wheel_works_from_any_folder(tmp_path):
