@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from coin.config import compose, flatten, nest, plain, validate
+from coin.data import parse_frame
 from coin.errors import CoinError
 from coin.models.revisions import is_folder
 from coin.models.settings import Hardware
 from coin.pinning import pin
 from coin.plan import RESPONSE, SAMPLES, Plan, kind_of, make_plan
 from coin.recipe import Recipe
-from coin.selective import Certificate
-from coin.stages import Stages, has_response
+from coin.selective import Certificate, has_response
+from coin.stages import Stages
 
 MODEL_OUTPUTS = (*RESPONSE, *SAMPLES, "logits")
 LOCAL_KEYS = ("cache", *Hardware.__annotations__)
@@ -85,7 +86,7 @@ class Answerer:
         facts = {key: settings.pop(key) for key in _Origin.__annotations__ if key in settings}
         self.origin = validate(facts, _Origin)
         self.scores = certificate.scores or (certificate.direction,)
-        self.own_scores = [name for name in self.scores if name not in self.origin.computed]
+        self._own_scores = [name for name in self.scores if name not in self.origin.computed]
         self.recipe = _rebuild({**settings, "uncertainty": list(self.scores)}, options)
         self._stages: Stages | None = None
 
@@ -94,14 +95,19 @@ class Answerer:
     ) -> Answer:
         row: dict[str, Any] = {"question": question}
         row |= {"choices": list(choices)} if len(choices) else {}
-        row |= {"image": Path(image).read_bytes()} if image else {}
-        result = self.answer_all(pd.DataFrame([row])).iloc[0]
+        row |= {"image": image} if image else {}
+        result = self.answer_all(pd.DataFrame([row], dtype=object)).iloc[0]
         return Answer(result["response"], float(result["uncertainty"]), bool(result["accepted"]))
 
     def answer_all(self, questions: pd.DataFrame) -> pd.DataFrame:
         """The table with `response`, `uncertainty` and `accepted`. Batches are much faster."""
-        table = self._as_calibrated(questions)
-        _check_questions(table)
+        if questions.empty:
+            raise CoinError("There are no questions.")
+        table = parse_frame(self._as_calibrated(questions), self._own_scores)
+        if "samples" in table and (counts := self.origin.sample_counts):
+            for found in set(map(len, table["samples"])):
+                if not min(counts) <= found <= max(counts):
+                    raise _changed("samples", " or ".join(map(str, counts)), found)
         plan = make_plan(table, self.recipe, until="score")
         self._stages = self._stages or Stages(self._pinned(plan), keep_models=True)
         table = self._stages.score(self._stages.generate(table, plan), plan)
@@ -118,28 +124,25 @@ class Answerer:
 
     def _as_calibrated(self, questions: pd.DataFrame) -> pd.DataFrame:
         """The columns that calibration started from, and no other that could change the score."""
-        origin, needed = self.origin, self.own_scores
+        origin, needed = self.origin, self._own_scores
+        asked: list[str] = []  # only a score that we compute looks at the question
         if len(needed) < len(self.scores):
             if (kind := kind_of(questions)) != origin.kind:
                 raise CoinError(
                     f"The certificate is for {origin.kind} questions; these are {kind}."
                 )
-            needed = [*needed, *origin.given]
+            needed, asked = [*needed, *origin.given], ["question", "choices", "image"]
         if missing := [column for column in needed if column not in questions]:
             raise CoinError(
                 f"The certificate needs the column '{missing[0]}', which it was calibrated on. "
                 f"If that has another header, add columns.{missing[0]}=HEADER."
             )
-        if "samples" in needed and (counts := origin.sample_counts):
-            for found in set(map(len, questions["samples"])):
-                if not min(counts) <= found <= max(counts):
-                    raise _changed("samples", " or ".join(map(str, counts)), found)
         if "response" in origin.generated and "response" in questions:
             raise CoinError(
                 "The table already has a 'response', and the certificate covers only those that "
                 "its own recipe writes. Rename or remove that column."
             )
-        inputs = ["question", "choices", "image", *needed, *{"response"} - {*origin.generated}]
+        inputs = [*asked, *needed, *{"response"} - {*origin.generated}]
         return questions.filter(dict.fromkeys(inputs))
 
     def _pinned(self, plan: Plan) -> Recipe:
@@ -151,15 +154,6 @@ class Answerer:
             if found.revision != certified["revision"]:
                 raise _changed(f"{field}.revision", certified["revision"], found.revision)
         return pinned
-
-
-def _check_questions(table: pd.DataFrame) -> None:
-    """A DataFrame from Python has not been through a file reader's checks."""
-    if table.empty:
-        raise CoinError("There are no questions.")
-    for row, text in table["question"].items() if "question" in table else ():
-        if not isinstance(text, str) or not text.strip():
-            raise CoinError(f"Row {row}: the question is {text!r}; expected some text.")
 
 
 def _rebuild(certified: dict[str, Any], options: dict[str, Any]) -> Recipe:

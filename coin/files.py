@@ -28,6 +28,8 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise CoinError(f"Cannot write {path}: {cause}.") from error
+    except UnicodeError as error:
+        raise CoinError(f"Cannot write {str(path)!a}: {error}.") from error
 
 
 def write_together(contents: dict[Path, bytes], stale: Iterable[Path] = ()) -> list[Path]:

@@ -12,8 +12,8 @@ from coin import data
 from coin.errors import CoinError
 from coin.plan import Plan, kind_of
 from coin.recipe import Recipe, Several, Share
-from coin.selective import alpha_grid, run_trials
-from coin.stages import Stages, has_response
+from coin.selective import Method, alpha_grid, direction_of, has_response, run_trials, sign
+from coin.stages import Stages
 from coin.uncertainty import CHOICE_SCORES, OPEN_SCORES
 
 Stage = Literal["generate", "score", "judge", "calibrate", "plot"]
@@ -23,17 +23,19 @@ Stage = Literal["generate", "score", "judge", "calibrate", "plot"]
 class Trials:
     alphas: Several[Share] | None
     extra_alphas: tuple[Share, ...]
-    methods: Several[Literal["coin_cp", "coin_hfd", "ca", "ca_trained", "certified"]]
+    methods: Several[Method]
     delta: Share
     split: Several[Share]
     trials: Annotated[int, Field(ge=1, le=100_000)]
     seed: Annotated[int, Field(ge=0)]
 
 
-def read_own_table(path: str | Path, columns: dict[str, str], recipe: Recipe) -> pd.DataFrame:
-    """A user's file, in which any score that the recipe names and we do not know is a column."""
-    own = [name for name in recipe.uncertainty or () if name not in CHOICE_SCORES | OPEN_SCORES]
-    return data.read_table(path, columns, own)
+def read_own_table(
+    path: str | Path, columns: dict[str, str], recipe: Recipe, labelled: bool = True
+) -> pd.DataFrame:
+    """A user's file. It must hold each score that the recipe names and we cannot compute."""
+    ours = CHOICE_SCORES | OPEN_SCORES
+    return data.read_table(path, columns, recipe.uncertainty or (), ours, labelled)
 
 
 def make_pool(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
@@ -72,10 +74,10 @@ def _each_setting(
         if pool.empty:
             raise CoinError(f"Every response of {model} on {dataset} is empty.")
         for score in scores:
-            sign = -1 if score == "confidence" else 1
+            flip = sign(direction_of(score))
             for split in config.split:
                 trials = run_trials(
-                    sign * pool[score],
+                    flip * pool[score],
                     pool["correct"],
                     config.alphas or grid,
                     config.methods,
@@ -85,6 +87,6 @@ def _each_setting(
                     config.seed,
                     features=pool[list(scores)],
                 )
-                trials["threshold"] *= sign
+                trials["threshold"] *= flip
                 labels = {"model": model, "dataset": dataset, "uncertainty": score}
                 yield trials.assign(**labels)[[*labels, *trials.columns]]

@@ -22,6 +22,7 @@ from coin.pinning import identity
 from coin.plan import SAMPLES, Plan, unjudged
 from coin.progress import progress
 from coin.recipe import Recipe
+from coin.selective import has_response
 from coin.store import Row, Store, digest
 from coin.uncertainty import EMPTY, Evidence
 
@@ -38,13 +39,6 @@ GENERATED = {
 }
 LEAST_OPTION_MASS = 0.05
 SCORED_AT_ONCE = 500
-
-
-def has_response(table: pd.DataFrame) -> NDArray[np.bool_]:
-    """An empty response is never accepted, so it takes no part in calibration either."""
-    if "response" not in table:
-        return np.ones(len(table), dtype=bool)
-    return (table["response"].str.strip() != "").to_numpy()
 
 
 class Stages:

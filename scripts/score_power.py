@@ -8,8 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from coin.selective import auroc, run_trials
-from coin.stages import has_response
+from coin.selective import auroc, has_response, run_trials
 from coin.uncertainty import OPEN_SCORES
 
 table = pd.read_parquet(sys.argv[1])

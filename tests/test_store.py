@@ -9,7 +9,7 @@ import pytest
 
 from coin import store as module
 from coin.errors import CoinError
-from coin.store import Store
+from coin.store import Store, remember_table
 
 
 def squares(cache, recipe="v1"):
@@ -128,3 +128,21 @@ def test_a_cache_that_cannot_be_written_fails_before_any_work(tmp_path):
     with pytest.raises(CoinError, match="Cannot write"):
         fetch(squares(tmp_path / "file"), [1], computed := [])
     assert computed == []
+
+
+def test_a_whole_table_is_made_once_and_pandas_reads_its_rows(tmp_path, caplog):
+    table, made = pd.DataFrame({"id": ["a", "b"], "answer": [["x"], ["y", "z"]]}), []
+
+    def remembered(_=None):
+        return remember_table(tmp_path, "data", "set", "v1", lambda: made.append(1) or table)
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(remembered, range(4)))
+    (part,) = tmp_path.glob("data/*/part-*")
+    for each in [*found, pd.read_parquet(part.parent)]:
+        pd.testing.assert_frame_equal(each.assign(answer=each["answer"].map(list)), table)
+    assert len(made) == 1
+    part.write_bytes(part.read_bytes()[:100])
+    assert remembered()["id"].tolist() == ["a", "b"]
+    assert len(made) == 2
+    assert "damaged" in caplog.text

@@ -25,6 +25,7 @@ def test_the_cache_serves_a_run_with_no_model(coin, loads):
 
 def test_the_results_open_whole(coin):
     coin("report", "input=run", "output=report")
+    assert b"/FontFile2" in Path("report/figures/fdr.pdf").read_bytes()  # TrueType, for venues
     results = package.load_runs("run")
     assert (len(results.responses), len(results.trials)) == (4, 24)
 

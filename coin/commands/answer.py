@@ -6,6 +6,7 @@ from typing import Any
 from coin import data
 from coin.answering import Answerer
 from coin.errors import CoinError
+from coin.pipeline import read_own_table
 
 FILES = ("certificate", "input", "output")
 Config = dict[str, Any]
@@ -20,9 +21,8 @@ def main(config: Config) -> None:
     columns = options.pop("columns")
     data.check_output(output, [source, certificate])
     answerer = Answerer(certificate, **options)
-    answers = answerer.answer_all(
-        data.read_table(source, columns, answerer.own_scores, labelled=False)
-    )
+    questions = read_own_table(source, columns, answerer.recipe, labelled=False)
+    answers = answerer.answer_all(questions)
     data.write_table(answers, output)
     accepted, promise = answers["accepted"], answerer.certificate
     print(f"Answered {accepted.sum():,} of {len(accepted):,} questions ({accepted.mean():.0%}).")

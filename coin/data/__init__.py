@@ -2,14 +2,16 @@
 
 from coin.data.benchmarks import DatasetConfig, load_dataset
 from coin.data.questions import distinct, question_keys, subset, without
-from coin.data.reading import read_table
-from coin.data.writing import check_output, write_table
+from coin.data.reading import parse_frame, read_table
+from coin.data.writing import as_parquet, check_output, write_table
 
 __all__ = [
     "DatasetConfig",
+    "as_parquet",
     "check_output",
     "distinct",
     "load_dataset",
+    "parse_frame",
     "question_keys",
     "read_table",
     "subset",

@@ -36,7 +36,7 @@ class BadRow(CoinError):
 
 
 def bad_cell(column: pd.Series, row: Any, problem: str) -> BadRow:
-    text = as_text(column[row]).strip()
+    text = as_text(column[row]).strip().encode(errors="backslashreplace").decode()
     shown = f'"{" ".join(text[:60].split())}{"…" * (len(text) > 60)}"' if text else "blank"
     return BadRow(row, f"{column.name!r} is {shown}; {problem}")
 
@@ -52,6 +52,8 @@ def each(column: pd.Series, parse: Callable[[Any], object]) -> pd.Series:
     for row, value in column.items():
         try:
             parsed.append(parse(value))
+        except UnicodeError as error:
+            raise bad_cell(column, row, "it holds half a character: not valid Unicode") from error
         except (ValueError, SyntaxError, RecursionError) as error:
             raise bad_cell(column, row, str(error)) from error
     return pd.Series(parsed, index=column.index, dtype=object)

@@ -19,6 +19,7 @@ def images(column: pd.Series, folder: Path) -> pd.Series:
 
 def _source(cell: Any) -> str | bytes:
     source = cell.get("bytes") or cell.get("path") if isinstance(cell, dict) else cell
+    source = str(source) if isinstance(source, Path) else source
     if not isinstance(source, str | bytes) or not source:
         raise ValueError("expected the path of an image")
     return source

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 Parser = Callable[[pd.Series], pd.Series]
 
-SCORES = ("pe", "pe_black", "ln_pe", "se", "se_white", "se_tiebreak", "deg", "eigv", "ecc")
 PARSERS: dict[str, Parser] = {
     "id": cells.name,
     "model": cells.name,
@@ -34,7 +33,8 @@ PARSERS: dict[str, Parser] = {
     "sample_tokens": cells.counts,
     "logits": cells.numbers,
     "label": cells.count,
-    **dict.fromkeys([*SCORES, "uncertainty", "confidence"], cells.number),
+    "uncertainty": cells.number,
+    "confidence": cells.number,
     "judge_score": cells.optional_number,
     "correct": cells.verdict,
 }
@@ -50,26 +50,25 @@ SAME_LENGTH = (("logits", "choices"), ("sample_logprobs", "samples"), ("sample_t
 def read_table(
     path: str | Path,
     columns: Mapping[str, str] = {},
-    scores: Sequence[str] = (),
+    scores: Collection[str] = (),
+    optional_scores: Collection[str] = (),
     labelled: bool = True,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, JSON Lines, JSON, parquet or xlsx file (see docs/tables.md).
 
-    `columns` maps our names to the file's headers. `scores` names further columns of numbers.
+    `columns` maps our names to the file's headers. `scores` names further columns of numbers,
+    which the file must have unless they are among `optional_scores`.
     Unless `labelled`, references and verdicts are carried through unread, blank or not.
     """
     path = Path(path).expanduser()
-    parsers: dict[str, Parser] = {
-        **dict.fromkeys(scores, cells.number),
-        **PARSERS,
-        "image": partial(images, folder=path.parent),
-    }
+    parsers = _parsers([*scores, *optional_scores], path.parent)
     if unknown := [name for name in columns if name not in parsers]:
         raise CoinError(f"columns.{unknown[0]} is unknown; choose from {', '.join(parsers)}.")
     if not labelled:
         del parsers["answer"], parsers["correct"]
         columns = {name: header for name, header in columns.items() if name in parsers}
-    needed = {name: name for name in scores if name not in PARSERS} | dict(columns)
+    required = [name for name in scores if name not in PARSERS and name not in optional_scores]
+    needed = {name: name for name in required} | dict(columns)
     synonyms = [word for words in SYNONYMS.values() for word in words]
     known = {_bare(word) for word in [*parsers, *needed.values(), *synonyms]}
     try:
@@ -88,6 +87,20 @@ def read_table(
         raise CoinError(f"{path}, {error}") from None
     except UnicodeError as error:
         raise CoinError(f"{path} holds text that is not valid Unicode: {error}") from error
+
+
+def parse_frame(frame: pd.DataFrame, scores: Collection[str]) -> pd.DataFrame:
+    """A caller's DataFrame of our columns and `scores`, each cell read as a file's would be."""
+    parsers, raw = _parsers(scores, Path()), frame.reset_index(drop=True)
+    table = pd.DataFrame({name: parsers[name](raw[name]) for name in raw})
+    _check_rows(table, {name: raw[name] for name in raw})
+    return table.set_axis(frame.index)
+
+
+def _parsers(scores: Collection[str], folder: Path) -> dict[str, Parser]:
+    """`folder` is where the paths of images start."""
+    numbers = dict.fromkeys(scores, cells.number)
+    return {**numbers, **PARSERS, "image": partial(images, folder=folder)}
 
 
 def _bare(header: str) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from coin.conformal import StudyConfig
-from coin.errors import CoinError
 from coin.report.bias_figures import (
     METHODS,
     STRATEGIES,
@@ -44,7 +43,7 @@ def write_bias_report(
 ) -> Path:
     """Write the figures and report.html, and return the page's path.
 
-    `bias` comes from `tuning_bias`, `selective` from `tuning_study`; `source` names the logits.
+    `bias` comes from `study.measure`, `selective` is `tuning_study`'s; `source` names the logits.
     """
     slopes = [
         (f"{METHODS[method][0]}, against n", -0.5, fit_slope(rows, "n"))
@@ -54,25 +53,22 @@ def write_bias_report(
         (f"Vector scaling at n = {n:,}, against d", 0.5, fit_slope(rows, "parameters"))
         for n, rows in by_size(bias).items()
     ]
-    try:
-        for stale in output.glob("figures/bias_*.p[nd][gf]"):  # An earlier run may have drawn more.
-            stale.unlink()
-        pngs = {
-            stem: save_figure(figure, output / "figures" / stem)[0]
-            for stem, figure in draw_figures(bias, selective, source)
-        }
-        return write_page(
-            "bias.html",
-            output / "report.html",
-            bias=bias,
-            selective=selective,
-            source=source,
-            config=config,
-            table=bias_table(bias),
-            slopes=slopes,
-            pngs=pngs,
-            methods=METHODS,
-            strategies=STRATEGIES,
-        )
-    except OSError as error:
-        raise CoinError(f"Cannot write the report to {output}: {error.strerror}.") from error
+    for stale in output.glob("figures/bias_*.p[nd][gf]"):  # An earlier run may have drawn more.
+        stale.unlink()
+    pngs = {
+        stem: save_figure(figure, output / "figures" / stem)[0]
+        for stem, figure in draw_figures(bias, selective, source)
+    }
+    return write_page(
+        "bias.html",
+        output / "report.html",
+        bias=bias,
+        selective=selective,
+        source=source,
+        config=config,
+        table=bias_table(bias),
+        slopes=slopes,
+        pngs=pngs,
+        methods=METHODS,
+        strategies=STRATEGIES,
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from coin.report import paper
 from coin.report.results import PANEL, SETTING, Results, Setting
-from coin.selective import auroc, summarize
+from coin.selective import auroc, direction_of, has_response, sign, summarize
 
 FACTORS = [name for name in SETTING if name not in PANEL]
 
@@ -35,7 +35,7 @@ class Outcome:
     @property
     def sign(self) -> int:
         """Turns the score and its thresholds into an uncertainty, and back."""
-        return -1 if self.setting.uncertainty == "confidence" else 1
+        return sign(direction_of(self.setting.uncertainty))
 
     def curve(self, method: str) -> pd.DataFrame:
         """One method's summary by α; empty if the method was not run."""
@@ -55,9 +55,7 @@ class Outcome:
         """The responses that could be accepted, with a `score` where larger is less sure."""
         scores = self.responses[self.setting.uncertainty].astype(float)
         rows = self.responses.assign(score=self.sign * scores)
-        if "response" in rows:
-            rows = rows[rows["response"].astype("string").str.strip().ne("").fillna(True)]
-        return rows.astype({"correct": bool})
+        return rows[has_response(rows)].astype({"correct": bool})
 
     def auroc(self) -> float:
         rows = self.scored()

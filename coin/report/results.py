@@ -68,7 +68,7 @@ def load_runs(folder: str | Path) -> Results:
     files = [*folder.rglob("responses.parquet"), *folder.rglob("trials.parquet")]
     if not files:
         raise CoinError(
-            f"No runs under {folder.resolve()}: nothing there holds a responses.parquet. "
+            f"No runs under {folder.absolute()}: nothing there holds a responses.parquet. "
             "Name the folder that `coin run` wrote to."
         )
     seen: dict[tuple, list[_Variant]] = defaultdict(list)

@@ -4,6 +4,7 @@ import timeit
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ THRESHOLD_RULES: dict[str, Callable[[Ranked, float, float], Floats]] = {
     "coin_hfd": partial(authors_search, bound=hoeffding),
     "certified": certified,
 }
-METHODS = ("coin_cp", "coin_hfd", "ca", "certified", "ca_trained")
+Method = Literal["coin_cp", "coin_hfd", "ca", "certified", "ca_trained"]
+METHODS = get_args(Method)
 OUTCOMES = ("threshold", "accepted", "fdr", "power")
 CELLS_PER_BATCH = 2_000_000  # trials × rows held in memory at once
 

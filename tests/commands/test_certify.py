@@ -245,3 +245,20 @@ def test_an_answerer_works_inside_the_users_own_hydra():
         assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
     answers = answerer.answer_all(pd.DataFrame({"uncertainty": [3, 99]}))
     assert answers["accepted"].tolist() == [True, False]
+
+
+def test_a_missing_response_in_a_dataframe_is_empty_and_never_accepted():
+    answerer = package.Answerer(package.certify(range(50), [True] * 50, alpha=0.1))
+    table = pd.DataFrame({"uncertainty": 3, "response": ["a", None, " "]}, index=[7, 7, 2])
+    assert answerer.answer_all(table)["accepted"].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [("Why \ud83d?", r'"Why \\ud83d\?"; it holds half a character'), (" ", "is blank")],
+)
+def test_a_question_from_python_is_checked_as_one_from_a_file(loads, question, message):
+    answerer = package.Answerer(Path(__file__).parents[1] / "stored/certificate.json")
+    with pytest.raises(package.CoinError, match=message):
+        answerer(question)
+    assert loads == []

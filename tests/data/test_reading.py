@@ -17,7 +17,7 @@ from coin.errors import CoinError
 def read(tmp_path):
     def read(content, name="t.csv", encoding="utf-8", **options):
         (tmp_path / name).write_bytes(content.encode(encoding))
-        return read_table(tmp_path / name, **options)
+        return read_table(tmp_path / name, optional_scores=["pe"], **options)
 
     return read
 

@@ -50,7 +50,7 @@ def test_round_trip(tmp_path_factory, suffix, rows):
 
 
 def test_formulas_stay_text(tmp_path):
-    table = pd.DataFrame({"=h": ["=1+1", "+A1", "-A1", "@x", "-0.5"], "pe": -1.0})
+    table = pd.DataFrame({"=h": ["=1+1", "+A1", "-A1", "@x", "-0.5"], "uncertainty": -1.0})
     write_table(table, tmp_path / "t.csv")
     rows = csv.reader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
     assert [row[0] for row in rows] == ["'=h", "'=1+1", "'+A1", "'-A1", "'@x", "-0.5"]
@@ -63,7 +63,7 @@ def test_formulas_stay_text(tmp_path):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_any_extra_column_can_be_written(tmp_path, suffix):
     extras = {"mixed": [1, "a"], "nested": [{"a": [1]}, None], "empty": [{}, {}], "gap": [1, None]}
-    table = pd.DataFrame({"pe": [1, 2], "when": pd.Timestamp("2020-01-02"), **extras})
+    table = pd.DataFrame({"uncertainty": [1, 2], "when": pd.Timestamp("2020-01-02"), **extras})
     write_table(table, tmp_path / "new" / f"t{suffix}")
     assert list(read_table(tmp_path / "new" / f"t{suffix}")) == ["id", *table]
 
@@ -77,7 +77,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
         write_table(pd.DataFrame({"response": ["x" * 40_000]}), tmp_path / "t.xlsx")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(CoinError, match="No space"):
-        write_table(pd.DataFrame({"pe": [1.0]}), tmp_path / "t.csv")
+        write_table(pd.DataFrame({"uncertainty": [1.0]}), tmp_path / "t.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -59,9 +59,15 @@ def test_a_run_that_stopped_early(tmp_path, tables):
     assert "stopped" in summary_text(results)
 
 
+def test_a_report_leaves_nothing_of_an_earlier_one(tmp_path, run):
+    assert tmp_path / "table1.tex" in write_report(run(splits=[0.5, 0.3]), tmp_path)
+    paths = write_report(run(), tmp_path)
+    assert set(tmp_path.rglob("*.*")) == set(paths)
+
+
 def test_an_output_that_is_a_file(tmp_path, run):
     (tmp_path / "taken").touch()
-    with pytest.raises(CoinError, match="Cannot write the report"):
+    with pytest.raises(CoinError, match="Cannot write"):
         write_report(run(), tmp_path / "taken")
 
 
