@@ -1,10 +1,12 @@
 """The `coin` command. Help returns at once, because everything else is imported later."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
 
-from coin.errors import CoinError, show_messages
+from coin.errors import CoinError
 
 COMMANDS = ("run", "report", "certify", "answer", "audit", "tuning-bias", "reproduce")
 SWEEPS = ("run", "tuning-bias")
@@ -12,12 +14,16 @@ HELP = Path(__file__).parent / "help"
 
 
 def main(arguments: list[str] | None = None) -> int:
-    command, *arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        # Imports make a million objects, which the collector would search again and again.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+    command, *arguments = arguments or ["--help"]
     if {"-h", "--help"} & {command, *arguments}:
         topic = command if command in COMMANDS else "coin"
         print((HELP / f"{topic}.txt").read_text(encoding="utf-8"), end="")
         return 0
-    show_messages()
     try:
         _dispatch(command, arguments)
     except (CoinError, OSError) as error:
@@ -32,6 +38,9 @@ def main(arguments: list[str] | None = None) -> int:
 def _dispatch(command: str, arguments: list[str]) -> None:
     if command not in COMMANDS:
         raise CoinError(f"There is no command {command!r}. Choose from: {', '.join(COMMANDS)}.")
+    from coin.progress import show_messages
+
+    show_messages()
     module = import_module(f"coin.commands.{command.replace('-', '_')}")
     flags = [argument for argument in arguments if argument.startswith("-")]
     if not flags:

@@ -30,6 +30,7 @@ CONFIGS = str(
 )
 VERSION_BASE = "1.3"
 _COMPOSING = threading.Lock()
+FILES = re.compile(r"input|certificate|output|cache")
 PLACES = re.compile(r"output|cache")
 TEXTS = re.compile(
     r"input|certificate|data|columns\..+|(?!hydra\.).+\.(path|name|url|revision|instruction)"
@@ -85,6 +86,10 @@ def _quoted(override: str, sweep: bool) -> str:
     """Quote paths and names, so that `input=März (1).csv` means that file, `${…}` and all."""
     key, _, value = override.partition("=")
     name = key.lstrip("+")
+    try:  # a file's name may hold any bytes, but all else is saved as text
+        override.encode(errors="surrogateescape" if FILES.fullmatch(name) else "strict")
+    except UnicodeError:
+        raise CoinError(f"The override {override!a} is not valid Unicode.") from None
     quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
     if not (PLACES.fullmatch(name) or TEXTS.fullmatch(name)):
         return override

@@ -1,12 +1,16 @@
-"""The progress bar of long work."""
+"""What the terminal shows during work: progress bars, and the package's log above them."""
 
+import logging
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from tqdm.auto import tqdm
 
 
-def progress(label: str, total: int, quiet: bool = False) -> tqdm:
+def progress(
+    label: str, total: int | None, over: Iterable[Any] | None = None, quiet: bool = False
+) -> tqdm:
     """It appears after a second. A log file gets a whole line of it now and then."""
     pace: dict[str, Any] = {"delay": 1, "mininterval": 0.2}
     if not sys.stderr.isatty():
@@ -14,9 +18,10 @@ def progress(label: str, total: int, quiet: bool = False) -> tqdm:
             "delay": 20,
             "mininterval": 20,
             "position": 0,
-            "bar_format": "{desc}: {n}/{total}, {remaining} left\n",
+            "bar_format": "{desc}: {n}/{total}, {remaining} left\n" if total else "{desc}: {n}\n",
         }
     return tqdm(
+        over,
         desc=label,
         total=total,
         disable=quiet,
@@ -25,3 +30,16 @@ def progress(label: str, total: int, quiet: bool = False) -> tqdm:
         leave=False,
         **pace,
     )
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def show_messages() -> None:
+    """Send the package's log, and no other library's, to standard error."""
+    log = logging.getLogger("coin")
+    if not log.handlers:
+        log.addHandler(_AboveProgressBars())
+        log.setLevel(logging.INFO)

@@ -11,3 +11,14 @@ cache: outputs/cache
 device: null
 batch_size: null
 concurrency: null
+
+# The recipe's keys. A given one says where a model now is, or must agree with the certificate.
+model: {}
+entailment: {}
+similarity: {}
+grader: {}
+generation: {}
+prompts: {}
+judge: {}
+uncertainty: null
+matching: null

@@ -1,7 +1,7 @@
 """Split conformal prediction sets, and the bias that tuning on the calibration rows adds."""
 
 from coin.conformal.sets import aps, coverage, mean_size, prediction_sets, raps, saps, thr
-from coin.conformal.study import StudyConfig, tuning_bias
+from coin.conformal.study import StudyConfig
 
 __all__ = [
     "StudyConfig",
@@ -12,5 +12,4 @@ __all__ = [
     "raps",
     "saps",
     "thr",
-    "tuning_bias",
 ]

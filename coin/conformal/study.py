@@ -1,6 +1,6 @@
 """Tuning bias (Zeng et al. 2025): the coverage gap added by tuning on the calibration rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from tqdm.auto import tqdm
 
 from coin.conformal import grids, scaling, sets
-from coin.conformal.inputs import Floats, Labels, as_labels, as_logits
+from coin.conformal.inputs import Floats, Labels
 from coin.errors import CoinError
 
 Method = Literal[
@@ -57,14 +56,6 @@ class Cell:
     method: Method
     n: int
     parameters: int
-
-
-def tuning_bias(logits: Iterable[Any], labels: Iterable[Any], config: StudyConfig) -> pd.DataFrame:
-    """One row per method, n and number of parameters; gaps and coverages are fractions."""
-    z = as_logits(logits)
-    y = as_labels(labels, z)
-    cells = tqdm(plan(len(z), z.shape[1], config), desc="tuning bias", disable=None)
-    return pd.DataFrame(measure(z, y, cell, config) for cell in cells)
 
 
 def plan(rows: int, classes: int, config: StudyConfig) -> list[Cell]:

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from tqdm.auto import tqdm
 
 from coin.errors import CoinError
 from coin.models.settings import Model
+from coin.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def classify(
     output_of = match_classes(dataset.features[images.label_column].names, outputs)
 
     logits, labels = [], []
-    with torch.inference_mode(), tqdm(desc="classify", unit=" images", disable=None) as bar:
+    with torch.inference_mode(), progress("classify", images.limit) as bar:
         for pictures, classes in _batches(dataset, images, batch_size):
             inputs = processor(pictures, return_tensors="pt").to(network.device, network.dtype)
             try:

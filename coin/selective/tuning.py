@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
-from tqdm import tqdm
 
 from coin.errors import CoinError
+from coin.progress import progress
 from coin.selective.bounds import Counts, Flags, Floats
 from coin.selective.inputs import as_share
 from coin.selective.rules import Ranked, certified
@@ -72,7 +72,7 @@ def tuning_study(
         raise CoinError(f"correlation is {correlation!r}; expected a number from 0 to 1.")
     all_scores, correct = simulate_pool(max(scores), correlation, np.random.default_rng(seed))
     rows = []
-    for n, k in tqdm(list(product(sizes, scores)), "Selective tuning bias", disable=None):
+    for n, k in progress("selective", len(sizes) * len(scores), product(sizes, scores)):
         pool, rng = all_scores[:k], np.random.default_rng([seed, n, k])
         batch = max(1, CELLS_PER_BATCH // max(n * k, POOL_ROWS))
         samples = (

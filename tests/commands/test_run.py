@@ -124,6 +124,7 @@ def test_each_stage_frees_its_model(coin, tiny_models, monkeypatch):
         (["dataset=trivia_qa", "dataset.path=gone"], "gone does not exist"),
         (["dataset=table"], "dataset.path=FILE"),
         (["demo"], "key=value"),
+        (["prompts.open.instruction=\ud83d"], "not valid Unicode"),
         (["skip_ids=."], "No question is left"),
         (["judge=null"], "must be a string"),
         (["dataset=demo_open", "entailment.name=google/flan-t5-small"], "wrong kind of model"),
@@ -207,18 +208,39 @@ def test_a_sweep_gives_each_job_a_folder_and_report_gathers_them(coin, tiny_mode
     other = tiny.save_language_model(Path("other"), seed=1)
     models = f"model.name={language_model},{other},missing/"
     sweep = [*OPEN, *tiny_models[1:], "-m", models, "split=0.5,0.3", "until=calibrate"]
-    assert "missing/" in coin(*sweep, fails=True)
+    assert "2 of 6 jobs failed:\n  model.name=missing/ split=0.5: " in coin(*sweep, fails=True)
     assert len(list(Path("out").glob("*/trials.parquet"))) == 4
     coin("report", "input=out", "output=report")
     assert package.load_runs("out").trials.groupby(["model", "split"]).ngroups == 4
     assert Path("report/table1.tex").exists()
 
 
-def test_a_sweep_runs_through_the_submitit_launcher(coin):
+@pytest.mark.parametrize("launcher", ["basic", "submitit_local"])
+def test_a_sweep_ends_with_each_failed_job_and_its_cause(coin, launcher):
     pd.DataFrame({"uncertainty": range(50), "correct": True}).to_csv("own.csv", index=False)
-    sweep = ["-m", "hydra/launcher=submitit_local", "seed=0,1", "until=calibrate", "output=out"]
-    coin("run", "dataset=table", "dataset.path=own.csv", *sweep)
-    assert {path.parent.name for path in Path("out").glob("*/trials.parquet")} == {
-        "seed-0",
-        "seed-1",
-    }
+    sweep = ["-m", f"hydra/launcher={launcher}", "split=7,0.001,0.5", "until=calibrate"]
+    error = coin("run", "dataset=table", "dataset.path=own.csv", *sweep, "output=out", fails=True)
+    assert error.splitlines()[-3:] == [
+        "coin: 2 of 3 jobs failed:",
+        "  split=7: split=7: input should be less than 1.",
+        "  split=0.001: split=0.001 of 50 rows leaves too few to calibrate or to test on.",
+    ]
+    assert list(Path("out").glob("*/trials.parquet")) == [Path("out/split-0.5/trials.parquet")]
+
+
+@pytest.mark.parametrize(("flags", "folder"), [([], "out"), (["-m", "seed=0,1"], "out/seed-1")])
+def test_a_preset_may_lie_in_the_users_own_folder(coin, flags, folder):
+    Path("my (1)/model").mkdir(parents=True)
+    Path("my (1)/model/mine.yaml").write_text("name: acme/mine")
+    pd.DataFrame({"uncertainty": range(50), "correct": True}).to_csv("own.csv", index=False)
+    run = ["run", "dataset=table", "dataset.path=own.csv", "until=judge", "output=out"]
+    coin(*run, "--config-dir", "my (1)", "model=mine", *flags)
+    assert set(responses(folder)["model"]) == {"acme/mine"}
+    assert "name: acme/mine" in coin(*run, "--config-dir=my (1)", "model=mine", "--cfg", "job")
+
+
+def test_an_extra_column_of_mixed_types_is_carried_through(coin):
+    table = pd.DataFrame({"uncertainty": [1, 2], "correct": True, "note": [1, "a"]})
+    table.to_json("own.json", orient="records")
+    coin("run", "dataset=table", "dataset.path=own.json", "until=judge", "output=out")
+    assert responses()["note"].tolist() == ["1", "a"]

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coin.conformal import StudyConfig, study, tuning_bias
+from coin.conformal import StudyConfig, study
+from coin.conformal.inputs import as_labels, as_logits
 from coin.errors import CoinError
 
 CONFIG = StudyConfig(
@@ -20,6 +21,12 @@ CONFIG = StudyConfig(
 rng = np.random.default_rng(0)
 LOGITS = rng.normal(0, 2, (2000, 20))
 LABELS = (LOGITS + rng.gumbel(size=LOGITS.shape)).argmax(axis=1)
+
+
+def tuning_bias(logits, labels, config):
+    z = as_logits(logits)
+    y = as_labels(labels, z)
+    return pd.DataFrame(study.measure(z, y, cell, config) for cell in study.plan(*z.shape, config))
 
 
 def run(**settings):

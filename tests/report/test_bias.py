@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coin.conformal import StudyConfig, tuning_bias
+from coin.conformal import StudyConfig, study
 from coin.report.bias import bias_table, write_bias_report
 from coin.report.bias_figures import draw_figures, fit_slope
 from coin.selective.tuning import tuning_study
@@ -13,7 +13,9 @@ CONFIG = StudyConfig(None, [5, 20, 40], None, 2, 0.1, "thr", 2, 0)
 @pytest.fixture(scope="module")
 def bias():
     rng = np.random.default_rng(0)
-    return tuning_bias(rng.normal(size=(150, 4)), rng.integers(4, size=150), CONFIG)
+    logits, labels = rng.normal(size=(150, 4)).astype(np.float32), rng.integers(4, size=150)
+    cells = study.plan(*logits.shape, CONFIG)
+    return pd.DataFrame(study.measure(logits, labels, cell, CONFIG) for cell in cells)
 
 
 def test_the_slope_is_that_of_the_points_clear_of_zero():
