@@ -1,8 +1,9 @@
 """Questions as a model reads them: chat messages, or plain text."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 Message = dict[str, str]
@@ -24,6 +25,14 @@ class Question:
     def label(self) -> str:
         """Enough of the text to find the question from an error message."""
         return repr(self.text if len(self.text) <= 60 else self.text[:60] + "…")
+
+    def defused(self, control_tokens: re.Pattern[str]) -> "Question":
+        """With a space inside each control token, so that a user's text stays text."""
+        text, *choices = (
+            control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", part)
+            for part in (self.text, *self.choices)
+        )
+        return replace(self, text=text, choices=choices)
 
     def stream(self, seed: int, sample: int) -> int:
         """The 63-bit seed of one sample. It depends on neither the batch nor the other samples."""

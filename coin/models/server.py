@@ -1,22 +1,19 @@
 """A language model behind an OpenAI-compatible server: the black-box setting, with texts only."""
 
-import base64
-import io
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import openai
-from PIL import ExifTags, Image, ImageOps
 from pydantic import BaseModel, Field, ValidationError
 
 from coin.errors import CoinError
+from coin.models.pictures import data_url
 from coin.models.prompts import Prompt, Question, first_line
 from coin.models.settings import Generation, Hardware, Model
 
@@ -131,13 +128,12 @@ class ServerModel:
     def _row(
         self, question: Question, prompt: Prompt, settings: Generation, owner: str | None
     ) -> Row:
-        choices = [_defuse(choice) for choice in question.choices]
-        asked = replace(question, text=_defuse(question.text), choices=choices)
+        asked = question.defused(CONTROL_TOKEN)
         messages: list[Any] = prompt.messages(asked, system=not question.image)
         row: Row = {"key": question.key, "prompt": json.dumps(messages, ensure_ascii=False)}
         if question.image:
             messages[-1]["content"] = [
-                {"type": "image_url", "image_url": {"url": _data_url(question.image)}},
+                {"type": "image_url", "image_url": {"url": data_url(question.image)}},
                 {"type": "text", "text": messages[-1]["content"]},
             ]
 
@@ -238,18 +234,3 @@ def _answer_in(choice: _Choice) -> str:
             "server, or raise generation.max_new_tokens."
         )
     return first_line(answer.lstrip())
-
-
-def _defuse(text: str) -> str:
-    """Put a space inside each control token in a user's text, so that it stays text."""
-    return CONTROL_TOKEN.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
-
-
-def _data_url(content: bytes) -> str:
-    """Every server reads an upright JPEG or PNG. Anything else is made into one."""
-    image = Image.open(io.BytesIO(content))
-    kind = image.format
-    if kind not in ("JPEG", "PNG") or image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        ImageOps.exif_transpose(image).convert("RGB").save(buffer := io.BytesIO(), "PNG")
-        kind, content = "PNG", buffer.getvalue()
-    return f"data:{Image.MIME[kind]};base64,{base64.b64encode(content).decode()}"

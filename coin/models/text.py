@@ -1,6 +1,5 @@
 """Between text and one model's tokens: its chat template, special tokens and stop tokens."""
 
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import jinja2
-from PIL import Image, ImageOps
 from transformers import AutoProcessor, AutoTokenizer, PreTrainedConfig
 
 from coin.errors import CoinError
 from coin.models.loading import reading, source
+from coin.models.pictures import as_shown
 from coin.models.prompts import Prompt, Question, first_line
 from coin.models.settings import Model
 
@@ -33,8 +32,7 @@ class Codec:
 
     def render(self, prompt: Prompt, question: Question) -> str:
         """The model's exact input, to be tokenised with `add_special_tokens=False`."""
-        choices = [self._defuse(choice) for choice in question.choices]
-        question = replace(question, text=self._defuse(question.text), choices=choices)
+        question = question.defused(self._control_tokens)
         if self.processor.chat_template:
             return self._close_thought(self._chat(prompt, question, self._has_system_role))
         if question.image:
@@ -48,7 +46,7 @@ class Codec:
         """Padded tensors for `RowDecoder`."""
         options: dict[str, Any] = {}
         if any(images):
-            options["images"] = [[_open(image)] if image else [] for image in images]
+            options["images"] = [[as_shown(image)] if image else [] for image in images]
             known = self.processor.image_processor.valid_kwargs.__annotations__
             switches = {"do_image_splitting", "crop_to_patches"} & known.keys()
             options |= {} if tiling else dict.fromkeys(switches, False)
@@ -130,18 +128,8 @@ class Codec:
         before, _, after = self.tokenizer.decode(self.tokenizer.encode("7")).partition("7")
         return before, after
 
-    def _defuse(self, text: str) -> str:
-        """Put a space inside each control token in a user's text, so that it stays text."""
-        return self._control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
-
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
         added = self.tokenizer.added_tokens_decoder.values()
         tags = [token.content for token in added if token.special or token.content[0] in "<["]
         return re.compile("|".join(map(re.escape, tags)) or "(?!)")
-
-
-def _open(image: bytes) -> Image.Image:
-    """Upright and on white, as a viewer shows it: transparent pixels often hide black."""
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGBA")
-    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
