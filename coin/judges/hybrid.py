@@ -36,6 +36,10 @@ GLOSS = regex.compile(
     """,
     regex.VERBOSE,
 )
+# "Buffalo (or Bison)" and "Echidna (accept Spiny Anteater)", but not "Three (or more)".
+ALSO = regex.compile(
+    r"\((?:or|accept) (?!(?:more|less|fewer|so|not|any|either|similar|equivalent)\b)([^()]+)\)$"
+)
 
 
 class Doubt(NamedTuple):
@@ -102,7 +106,7 @@ def _aliases(case: Case) -> list[list[str]]:
         [name]
         for parts in given
         if len(parts) == 1
-        for name in GLOSS.sub("", parts[0]).split(" or ")
+        for name in [*GLOSS.sub("", parts[0]).split(" or "), *ALSO.findall(parts[0])]
         if name.strip()
     ]
     exempt = {terms(text) for text in [given[0][0], *offered(case.question)]}
