@@ -2,7 +2,8 @@
 
 python scripts/bench.py [ROW ...] [--data DIR]
 
-An alternative's time is linear in the questions, so it is timed on a part of the large input.
+An alternative's batch size is chosen on the small input. Where a row says "scaled", its time on the
+large input is that on the small one, multiplied up.
 """
 
 import argparse
@@ -41,6 +42,11 @@ def scaled(timing, factor):
     return timing._replace(seconds=timing.seconds * factor)
 
 
+def joined(first, second):
+    memory = max(first.gigabytes, second.gigabytes)
+    return Timing(first.seconds + second.seconds, memory, first.start_up)
+
+
 def spread(questions, count):
     """So many questions, evenly spaced by length."""
     ordered = sorted(questions, key=lambda q: len(q.text) + sum(map(len, q.choices)))
@@ -74,13 +80,13 @@ def against_generate(work, name, dataset, sizes, batches, data):
         time_best(w.their_generate, name, some, sample=sample, batch=batches)
         for sample in (False, True)
     )
-    memory = max(beams.gigabytes, samples.gigabytes)
-    theirs = Timing(beams.seconds + samples.seconds, memory, beams.start_up)
     alternative = f"`generate`, batches of {first} and {second}"
-    report(work, few, alternative, theirs, time_work(w.our_generation, name, some))
+    report(work, few, alternative, joined(beams, samples), time_work(w.our_generation, name, some))
+    beams = time_work(w.their_generate, name, questions, sample=False, batch=first)
+    samples = time_work(w.their_generate, name, questions, sample=True, batch=second)
     ours = time_work(w.our_generation, name, questions)
     whole = command(*generating(name, dataset, many, data))
-    report(work, many, alternative, scaled(theirs, many / few), ours, whole)
+    report(work, many, alternative, joined(beams, samples), ours, whole)
 
 
 def open_ended(data):
@@ -90,11 +96,11 @@ def open_ended(data):
 
 def untuned(data):
     work = "The same: SmolLM2-135M, the demo's questions"
-    against_generate(work, SMALL, "demo_open", (8, 64), (1, 2, 4, 8), data)
+    against_generate(work, SMALL, "demo_open", (8, 64), (4, 8), data)
 
 
 def vision(data):
-    against_generate("The same: SmolVLM-256M, MM-Vet", VISION, "mm_vet", (2, 8), (1, 2), data)
+    against_generate("The same: SmolVLM-256M, MM-Vet", VISION, "mm_vet", (2, 16), (1, 2), data)
 
 
 def no_beams(data):
@@ -117,7 +123,7 @@ def no_beams(data):
     peers = {f"`llama-server`, {batch} at a time": served, "continuous batching": paged}
     for alternative, theirs in peers.items():
         report(work, 8, alternative, theirs, few)
-        report(work, 64, alternative, scaled(theirs, 8), many)
+        report(work, 64, f"{alternative}, scaled", scaled(theirs, 8), many)
 
 
 def is_up(url):
@@ -136,7 +142,8 @@ def choice(data):
         report(work, 32, alternative, theirs, time_work(w.our_generation, name, some))
         ours = time_work(w.our_generation, name, questions)
         whole = command(*generating(name, "commonsense_qa", 128, data))
-        report(work, 128, alternative, scaled(theirs, 4), ours, whole)
+        theirs = time_work(w.their_forward, name, questions, batch=batch)
+        report(work, 128, alternative, theirs, ours, whole)
 
 
 def scores(data):
@@ -156,9 +163,8 @@ def scores(data):
             table.to_parquet(file := Path(folder, "samples.parquet"))
             asked = [f"dataset.path={file}", f"uncertainty=[{','.join(names)}]", "until=score"]
             whole = command("dataset=table", *asked)
-        report(
-            work, 64, alternative, scaled(theirs, 8), time_work(w.our_scores, table, names), whole
-        )
+        ours = time_work(w.our_scores, table, names)
+        report(work, 64, f"{alternative}, scaled", scaled(theirs, 8), ours, whole)
 
 
 def trials(_):
@@ -197,7 +203,7 @@ def latency(_):
 
 
 def scale(data):
-    questions = w.load_questions("demo_open", 640, data)
+    questions = w.load_questions("trivia_qa", 640, data)
     few, many = (time_work(w.our_generation, SMALL, q) for q in (spread(questions, 64), questions))
     print(
         f"\n640 questions against 64 (SmolLM2-135M): {many.seconds / few.seconds:.1f}× the time; "
@@ -206,7 +212,7 @@ def scale(data):
 
 
 def processes(data):
-    run = ["run", *generating(SMALL, "demo_open", 384, data)]
+    run = ["run", *generating(SMALL, "demo_open", 256, data)]
     options = {"environment": os.environ | {"OMP_NUM_THREADS": "1"}}
     two = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
     seconds, tables = [], []
@@ -225,22 +231,22 @@ def limit(data):
     """How near generation comes to the tokens that it must compute, at the dense matrix rate."""
     import torch
 
-    model, questions = w.load_model(BASE), w.load_questions("trivia_qa", 64, data)
-    operations = []
-    for layer in model.network.modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.register_forward_hook(
-                lambda layer, _, output: operations.append(2 * output.numel() * layer.in_features)
-            )
-    started = time.perf_counter()
-    list(model.answer(questions, *w.settings_for(questions, 5)))
-    seconds, square = time.perf_counter() - started, torch.ones(2048, 2048)
-    rate = 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
-    print(
-        f"\nSmolLM2-360M computes {model.pool.size / 64:.0f} tokens a question. At this machine's "
-        f"{rate / 1e9:.0f} GFLOP/s they take {sum(operations) / rate / 64:.2f} s; "
-        f"generation takes {seconds / 64:.2f} s"
-    )
+    square = torch.ones(2048, 2048)
+    rate = 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10))
+    print(f"\nThe dense matrix rate is {rate / 1e9:.0f} GFLOP/s. For one question:")
+    for name, dataset, size in (
+        (BASE, "trivia_qa", 64),
+        (SMALL, "demo_open", 64),
+        (VISION, "mm_vet", 16),
+    ):
+        model, questions = w.load_model(name), w.load_questions(dataset, size, data)
+        started = time.perf_counter()
+        operations = w.count_operations(model, questions)
+        print(
+            f"{name}, {dataset}: {model.pool.size / size:.0f} tokens, whose products would take "
+            f"{operations / rate / size:.2f} s; generation takes "
+            f"{(time.perf_counter() - started) / size:.2f} s"
+        )
 
 
 ROWS = [

@@ -56,6 +56,20 @@ def our_generation(name, questions, beams=5):
     return lambda: list(respond(questions, *settings_for(questions, beams)))
 
 
+def count_operations(model, questions):
+    """The floating-point operations of the linear layers, while `model` answers."""
+    import torch
+
+    counts = []
+    for layer in model.network.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_hook(
+                lambda layer, _, output: counts.append(2 * output.numel() * layer.in_features)
+            )
+    list(model.answer(questions, *settings_for(questions, 5)))
+    return sum(counts)
+
+
 def their_generate(name, questions, batch, sample):
     """One of the two calls to `generate`: the beams, or the samples with log-probabilities."""
     import baseline

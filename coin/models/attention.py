@@ -15,6 +15,12 @@ from torch.nn import Module
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
 TREE, RECORDED = "coin_tree", "coin_recorded"
+NOT_PLAIN = (
+    "sub_configs",
+    "attn_logit_softcapping",
+    "num_kv_shared_layers",
+    "cross_attention_layers",
+)
 
 
 def is_plain(model: PreTrainedModel, length: float) -> bool:
@@ -23,15 +29,13 @@ def is_plain(model: PreTrainedModel, length: float) -> bool:
         return False
     config, decoder = model.config.get_text_config(), model.get_decoder()
     layers = set(getattr(config, "layer_types", None) or ["full_attention"])
-    extras = ("attn_logit_softcapping", "num_kv_shared_layers", "cross_attention_layers")
     return (
         getattr(decoder, "config", None) is config  # or `attending` would not reach it
         and all(part.is_backend_compatible() for part in (model, decoder))
         and decoder._supports_sdpa  # not so with attention sinks
-        and not config.sub_configs
         and layers <= {"full_attention", "sliding_attention"}
         and (getattr(config, "sliding_window", None) or length) >= length
-        and not any(getattr(config, extra, None) for extra in extras)
+        and not any(getattr(config, extra, None) for extra in NOT_PLAIN)
     )
 
 

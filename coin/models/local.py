@@ -16,7 +16,7 @@ from coin.models.loading import load_weights, reading, source
 from coin.models.memory import free_memory, in_batches
 from coin.models.packed import ImageDecoder, TextDecoder, blocks, tokens_per_pass
 from coin.models.prompts import Prompt, Question
-from coin.models.rows import RowDecoder
+from coin.models.rows import Batch, RowDecoder, Seq2SeqDecoder
 from coin.models.search import Answers, Decoder, raw_logprobs, search
 from coin.models.settings import Generation, Hardware, Model
 from coin.models.text import Codec
@@ -119,7 +119,9 @@ class LocalModel:
             return self.hardware.batch_size or min(useful, fits)
 
         def run_batch(batch: list[_Job]) -> Iterator[dict[int, Row]]:
-            order = sorted(range(len(batch)), key=lambda place: batch[place].tokens)
+            order = list(range(len(batch)))
+            if packs:  # so that neighbours share the most
+                order.sort(key=lambda place: batch[place].tokens)
             jobs = [batch[place] for place in order]
             decoder = self._decoder(jobs, settings, new_tokens, packs)
             try:
@@ -155,20 +157,22 @@ class LocalModel:
     def _decoder(
         self, jobs: list[_Job], settings: Generation, new_tokens: int, packs: bool
     ) -> Decoder:
-        def padded(some: list[_Job]) -> dict[str, Any]:
+        def padded(some: list[_Job]) -> Batch:
             texts, images = [job.prompt for job in some], [job.question.image for job in some]
             inputs = self.codec.batch(texts, images, settings.image_tiling)
             for job, mask in zip(some, inputs["attention_mask"], strict=True):
                 self._check_length(job.question, int(mask.sum()), new_tokens)  # now with the image
             return dict(inputs.to(self.network.device))
 
-        if not packs:
-            return RowDecoder(self.network, padded(jobs), keep_cache=new_tokens > 1)
-        if not self.codec.sees_images:
-            return TextDecoder(self.network, self.pool, [job.tokens for job in jobs])
         parts = blocks(np.array([job.length for job in jobs]), tokens_per_pass(self.network.device))
         batches = (padded([jobs[place] for place in part]) for part in parts)
-        return ImageDecoder(self.network, self.pool, batches, len(jobs))
+        if self.config.is_encoder_decoder:
+            return Seq2SeqDecoder(self.network, batches, keep_cache=new_tokens > 1)
+        if not packs:
+            return RowDecoder(self.network, padded(jobs), keep_cache=new_tokens > 1)
+        if self.codec.sees_images:
+            return ImageDecoder(self.network, self.pool, batches, len(jobs))
+        return TextDecoder(self.network, self.pool, [job.tokens for job in jobs])
 
     def _bytes(self, length: int, rows: int, new_tokens: int, packs: bool) -> int:
         """About what one question needs: its keys and values, and its logits if they are padded."""

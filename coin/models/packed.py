@@ -6,7 +6,6 @@ Only attention is ours.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from coin.models.attention import RECORDED, TREE, Lanes, Pool, Recording, Tree, attending
-from coin.models.rows import prompt_positions
+from coin.models.rows import Batch, prompt_positions
 
 Ints = NDArray[np.int64]
 View = tuple[Ints, NDArray[np.bool_]]
@@ -123,7 +122,7 @@ class ImageDecoder(PackedDecoder):
     """The model reads a processor's batches its own way: images have their own masks and places."""
 
     def __init__(
-        self, model: PreTrainedModel, pool: Pool, batches: Iterable[dict[str, Any]], questions: int
+        self, model: PreTrainedModel, pool: Pool, batches: Iterable[Batch], questions: int
     ) -> None:
         super().__init__(model, pool, questions)
         self.batches = batches

@@ -4,66 +4,83 @@ This serves encoder-decoders, sliding windows and hybrid layers. Prompts and ima
 once per question; the cache is then copied to the rows that continue them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+Batch = dict[str, Any]
+"""What a tokenizer or a processor makes of some prompts, padded."""
 
-def prompt_positions(model: PreTrainedModel, inputs: dict[str, Any]) -> Tensor:
+
+def prompt_positions(model: PreTrainedModel, inputs: Batch) -> Tensor:
     """From the model's own hook, because images can take positions in three dimensions."""
     return model._prepare_position_ids_for_generation(inputs["input_ids"], inputs)
 
 
-class RowDecoder:
-    """A `search.Decoder`. `inputs` is a tokenizer's or a processor's batch."""
+class _Rows:
+    mask: Tensor
 
-    def __init__(self, model: PreTrainedModel, inputs: dict[str, Any], keep_cache: bool) -> None:
-        self.model, self.inputs, self.keep_cache = model, inputs, keep_cache
-        self.mask: Tensor = inputs["attention_mask"]
+    def __init__(self, model: PreTrainedModel, keep_cache: bool) -> None:
+        self.model, self.keep_cache = model, keep_cache
 
-    def start(self) -> Iterator[Tensor]:
-        model, tokens = self.model, self.inputs["input_ids"]
-        if model.config.is_encoder_decoder:
-            self.encoded = model.get_encoder()(**self.inputs).last_hidden_state
-            first = model.generation_config.decoder_start_token_id
-            yield self._decode(torch.full_like(tokens[:, :1], first), cache=None)
-        else:
-            positions = prompt_positions(model, self.inputs)
-            self.positions = positions[..., -1:]
-            yield self._forward(**self.inputs, position_ids=positions, logits_to_keep=1)
-
-    def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:
-        rows = torch.tensor(parents, device=self.model.device)
-        new = torch.tensor(tokens, device=self.model.device)[:, None]
+    def _follow(self, parents: list[int], tokens: list[int]) -> Tensor:
+        """Give each new row its parent's cache and mask. Returns the tokens as a column."""
         if parents != list(range(len(self.mask))):
-            self.cache.reorder_cache(rows)
-        self.mask = self.mask[rows]
-        if self.model.config.is_encoder_decoder:
-            self.encoded = self.encoded[rows.to(self.encoded.device)]
-            yield self._decode(new, self.cache)
-        else:
-            self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
-            self.positions = self.positions[..., rows, :] + 1
-            yield self._forward(
-                input_ids=new,
-                attention_mask=self.mask,
-                position_ids=self.positions,
-                cache=self.cache,
-            )
-
-    def _decode(self, tokens: Tensor, cache: Any) -> Tensor:
-        return self._forward(
-            decoder_input_ids=tokens,
-            encoder_outputs=BaseModelOutput(last_hidden_state=self.encoded),
-            attention_mask=self.mask,
-            cache=cache,
-        )
+            self.cache.reorder_cache(torch.tensor(parents, device=self.model.device))
+        self.mask = self.mask[parents]
+        return torch.tensor(tokens, device=self.model.device)[:, None]
 
     def _forward(self, **inputs: Any) -> Tensor:
-        output = self.model(**inputs, use_cache=self.keep_cache)
+        output = self.model(**inputs, attention_mask=self.mask, use_cache=self.keep_cache)
         self.cache = output.get("cache")
         return output.logits[:, -1]
+
+
+class RowDecoder(_Rows):
+    """A `search.Decoder` for a decoder-only model."""
+
+    def __init__(self, model: PreTrainedModel, inputs: Batch, keep_cache: bool) -> None:
+        super().__init__(model, keep_cache)
+        self.positions = prompt_positions(model, inputs)
+        self.mask, self.inputs = inputs.pop("attention_mask"), inputs
+
+    def start(self) -> Iterator[Tensor]:
+        yield self._forward(**self.inputs, position_ids=self.positions, logits_to_keep=1)
+
+    def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:
+        new = self._follow(parents, tokens)
+        self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
+        self.positions = self.positions[..., parents, -1:] + 1
+        yield self._forward(input_ids=new, position_ids=self.positions, cache=self.cache)
+
+
+class Seq2SeqDecoder(_Rows):
+    """A `search.Decoder` for an encoder-decoder. Small `batches` spare the encoder most padding."""
+
+    def __init__(self, model: PreTrainedModel, batches: Iterable[Batch], keep_cache: bool) -> None:
+        super().__init__(model, keep_cache)
+        self.batches = batches
+
+    def start(self) -> Iterator[Tensor]:
+        states: list[Tensor] = []
+        masks: list[Tensor] = []
+        for inputs in self.batches:
+            states += self.model.get_encoder()(**inputs).last_hidden_state.unbind()
+            masks += inputs["attention_mask"].unbind()
+        self.encoded, self.mask = (pad_sequence(rows, batch_first=True) for rows in (states, masks))
+        first = self.model.generation_config.decoder_start_token_id
+        yield self._decode(self.mask.new_full((len(masks), 1), first), cache=None)
+
+    def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:
+        new = self._follow(parents, tokens)
+        self.encoded = self.encoded[parents]
+        yield self._decode(new, self.cache)
+
+    def _decode(self, tokens: Tensor, cache: Any) -> Tensor:
+        encoded = BaseModelOutput(last_hidden_state=self.encoded)
+        return self._forward(decoder_input_ids=tokens, encoder_outputs=encoded, cache=cache)

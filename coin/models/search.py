@@ -105,7 +105,7 @@ def _propose(
 ) -> Iterator[_Proposal]:
     """Boil each block of logits down to the few tokens that beams and samples may take."""
     width, first = _candidates(settings), 0
-    for block in logits:
+    for block in (part for whole in logits for part in _in_cache_sizes(whole)):
         prefixes = live[first : first + len(block)]
         logprobs = raw_logprobs(block)
         head = logprobs.topk(min(max(width, sampling.HEAD), logprobs.shape[-1]))
@@ -122,6 +122,11 @@ def _propose(
             taken = [next(drawn) for _ in prefix.samples]
             yield _Proposal(first + row, prefix, list(likeliest), taken)
         first += len(block)
+
+
+def _in_cache_sizes(logits: Tensor) -> Sequence[Tensor]:
+    """A CPU reads rows that stay in its cache faster; a GPU wants few calls."""
+    return logits.split(max(1, 2**21 // logits.shape[-1])) if logits.is_cpu else [logits]
 
 
 def _grow(

@@ -8,7 +8,7 @@ from coin.models import products
 
 @pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
 @pytest.mark.parametrize("onednn", [False, True])
-@pytest.mark.parametrize("shape", [(), (0,), (1, 1), (2, 3), (1, 29), (4, 16), (1, 320), (3, 200)])
+@pytest.mark.parametrize("shape", [(), (0,), (1, 1), (2, 3), (1, 29), (4, 16), (1, 200), (3, 200)])
 @pytest.mark.parametrize("bias", [False, True])
 @torch.inference_mode()
 def test_every_route_gives_the_plain_product(monkeypatch, onednn, shape, bias):
