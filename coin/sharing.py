@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from coin.files import replacing
+from coin.errors import CoinError
 
 
 def shard() -> tuple[int, int]:
@@ -29,8 +29,10 @@ def claim(folder: Path, keys: list[str]) -> Iterator[list[str]]:
             taken = {key for other in folder.glob("_*.claim") for key in _if_alive(other)}
             if free := [key for key in keys if key not in taken]:
                 held.acquire()
-                with replacing(ours) as temporary:
-                    temporary.write_text("\n".join(free))
+                try:
+                    ours.write_text("\n".join(free))
+                except OSError as error:  # that of a full disk names no place
+                    raise CoinError(f"Cannot write {folder}: {error.strerror}.") from error
         yield free
     finally:
         with ledger:
