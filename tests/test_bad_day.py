@@ -24,6 +24,7 @@ from coin.data import read_table
 
 RUN = ["run", "dataset=demo_open", "dataset.limit=40", "uncertainty=[se,deg]", "judge=similarity"]
 RUN += ["batch_size=2", "trials=5", "until=calibrate"]
+TABLE = "run dataset=table dataset.path=own.csv judge=match trials=3 until=calibrate output="
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,21 @@ def test_kill_9_at_twenty_random_moments(start, quiet, tmp_path):
             break
     assert kills >= 20
     assert stages == {"generate", "entailment", "similarity"}
+
+
+def test_kill_9_while_the_results_are_written(start, quiet, tmp_path):
+    shutil.copytree(quiet / "outputs", tmp_path / "outputs")
+    for files in (1, 3, 5):
+        output = tmp_path / str(files)
+        process = start(tmp_path, output, "until=plot")
+        while process.is_alive() and len(list(output.rglob("*.*"))) < files:
+            time.sleep(0.001)
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        finish(start(tmp_path, output, "until=plot"))
+        assert_same_results(output, quiet)
+        assert (output / "report.html").exists()
 
 
 def test_ctrl_c_loses_no_finished_question(start, quiet, tmp_path):
@@ -211,6 +227,24 @@ def test_a_cache_with_every_file_damaged_is_recomputed(coin, tiny_models, quiet,
     assert_same_results(Path("out"), quiet)
 
 
+def test_a_confident_empty_response_is_accepted_in_no_trial(coin):
+    table = {"response": ["right", " "] * 100, "answer": "right", "uncertainty": [1.0, 0.0] * 100}
+    pd.DataFrame(table).to_csv("own.csv", index=False)
+    coin(*(TABLE + "out alphas=[0.6]").split())
+    assert pd.read_parquet("out/responses.parquet")["correct"].tolist() == [True, False] * 100
+    trials = pd.read_parquet("out/trials.parquet")
+    assert (trials["accepted"].max(), trials["fdr"].max()) == (50, 0)
+
+
+def test_a_run_merges_repeated_questions_and_an_audit_does_not(coin):
+    table = {"question": "Why?", "answer": "so", "response": ["so", "no"], "correct": True}
+    pd.DataFrame(table | {"uncertainty": 0.0}).to_csv("own.csv", index=False)
+    coin(*(TABLE + "out until=judge").split())
+    assert len(pd.read_parquet("out/responses.parquet")) == 1
+    coin("audit", "input=own.csv", "judges=match", "output=audit.csv")
+    assert pd.read_csv("audit.csv").set_index("measure")["share"]["agreement"] == 0.5
+
+
 PAGE = 4096
 MOUNT = 'while read options; do mount -t tmpfs -o "$options" tmpfs "$0" && echo ok || exit; done'
 
@@ -307,7 +341,6 @@ def write_own_table(seed):
 
 CERTIFY = "certify input=own.csv alpha=0.2 judge=match output="
 ANSWER = "answer certificate=given.json input=own.csv output="
-TABLE = "run dataset=table dataset.path=own.csv judge=match trials=3 until=calibrate output="
 
 
 @pytest.mark.parametrize(

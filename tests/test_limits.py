@@ -4,7 +4,11 @@ import subprocess
 import sys
 import zlib
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from PIL import Image
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs an enforced memory cap")
@@ -40,6 +44,24 @@ def huge_image(path):
     path.write_text("question,answer,image\nq,a,big.png\n")
 
 
+def far_cell(path):
+    with xlsxwriter.Workbook(path.with_suffix(".xlsx")) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "question")
+        sheet.write("XFD1048576", "stray")
+
+
+def packed_rows(path):
+    """A small file that unpacks to too many rows."""
+    pd.DataFrame({"correct": True}, range(10_000_001)).to_parquet(path.with_suffix(".parquet"))
+
+
+def packed_text(path):
+    """A small file that unpacks to 3 GB, of which it stores one text once."""
+    texts = pa.DictionaryArray.from_arrays([0] * 6000, ["x" * 500_000])
+    pq.write_table(pa.table({"question": texts}), path.with_suffix(".parquet"), store_schema=False)
+
+
 @pytest.mark.parametrize(
     ("write", "limit"),
     [
@@ -48,11 +70,15 @@ def huge_image(path):
         (long_text, "1,000,000"),
         (many_samples, "1,000"),
         (huge_image, "80,000,000"),
+        (far_cell, "100,000,000"),
+        (packed_rows, "10,000,000"),
+        (packed_text, "cannot be read"),  # the cap is met first: this limit is found by reading
     ],
 )
 def test_refused_under_a_memory_cap(tmp_path, write, limit):
     write(tmp_path / "own.csv")
-    command = [sys.executable, "-c", CAPPED, "certify", "input=own.csv", "alpha=0.1"]
+    (table,) = tmp_path.glob("own.*")
+    command = [sys.executable, "-c", CAPPED, "certify", f"input={table.name}", "alpha=0.1"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     (error,) = ended.stderr.splitlines()
     assert ended.returncode == 1
