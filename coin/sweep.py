@@ -70,7 +70,11 @@ def _sweep(command: str, overrides: list[str], schema: type, main: Main) -> None
 
     with hydra.initialize_config_dir(CONFIGS, "coin", VERSION_BASE):
         sweeper: Any = GlobalHydra.instance().hydra
-        jobs = list(chain(*sweeper.multirun(command, job, [*overrides, "hydra.mode=MULTIRUN"])))
+        try:
+            jobs = list(chain(*sweeper.multirun(command, job, [*overrides, "hydra.mode=MULTIRUN"])))
+        except RuntimeError as error:  # submitit's: a job was refused, or was killed
+            cause = "\n  ".join(str(error).strip().splitlines()[:5])
+            raise CoinError(f"The launcher failed. Finished work is cached.\n  {cause}") from error
     if failures := [each.return_value for each in jobs if each.return_value]:
         raise CoinError("\n  ".join([f"{len(failures)} of {len(jobs)} jobs failed:", *failures]))
 

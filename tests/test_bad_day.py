@@ -370,6 +370,7 @@ def test_a_result_that_finds_no_room_leaves_the_old_one(coin, disk, command, res
         assert found.keys() == old.keys()
         assert all(found[name] in (old[name], new[name]) for name in found)
         assert found[result] == old[result] != new[result]
+        assert found == old or result == "trials.parquet"  # a run's report is written after it
     assert pages > 0
     if result.endswith(".xlsx"):  # a workbook holds the time at which it was written
         assert read_table(disk.path / result).equals(read_table(Path("disk", result)))

@@ -36,7 +36,16 @@ def test_accelerate_divides_the_questions_and_leaves_the_table_unchanged(coin, t
     pd.testing.assert_frame_equal(two, one, atol=1e-3)
 
 
-@pytest.mark.skipif("COIN_TEST_SLURM" not in os.environ, reason="COIN_TEST_SLURM is not set")
+needs_slurm = pytest.mark.skipif("COIN_TEST_SLURM" not in os.environ, reason="needs a Slurm")
+
+
+@needs_slurm
+def test_a_sweep_that_slurm_refuses_is_a_short_error(coin):
+    slurm = ["hydra/launcher=submitit_slurm", "hydra.launcher.partition=none_such"]
+    assert "invalid partition" in coin(*RUN, "-m", *slurm, "split=0.5,0.4", fails=True).lower()
+
+
+@needs_slurm
 def test_the_jobs_of_a_slurm_sweep_share_one_cache(coin, tiny_models):
     """The variable names a partition whose nodes see pytest's temporary folder."""
     slurm = ["hydra/launcher=submitit_slurm", "hydra.launcher.partition=${oc.env:COIN_TEST_SLURM}"]

@@ -2,7 +2,6 @@
 
 import html
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -125,7 +124,7 @@ def test_weights_that_hold_code_are_refused(coin, tiny_models, role):
     folder = copy_model(tiny_models, role)
     (folder / "model.safetensors").unlink()
     torch.save({"weight": Touch()}, folder / "pytorch_model.bin")
-    with pytest.raises((CoinError, pickle.UnpicklingError), match=r"(?i)weights"):
+    with pytest.raises(CoinError, match="hold code"):
         package.run(*RUN[1:], *tiny_models, f"{role}.name=own")
     assert not Path("ran").exists()
 

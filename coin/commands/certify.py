@@ -1,5 +1,6 @@
 """`coin certify`: from labelled questions, responses or scores to a saved threshold."""
 
+import io
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from coin import data
 from coin.answering import describe
 from coin.errors import CoinError
-from coin.files import replacing
+from coin.files import write_together
 from coin.pinning import pin
 from coin.pipeline import complete, make_pool, read_own_table
 from coin.plan import Plan, make_plan
@@ -56,11 +57,13 @@ def main(config: Config) -> None:
     certificate = certify(scores, correct, config.alpha, config.delta, direction=directions)
     certificate = replace(certificate, recipe=describe(config, plan, questions))
 
-    paths = [config.output, _draw(certificate, answered, config.output)]
+    contents = {
+        config.output: certificate.as_json(),
+        config.output.with_suffix(".curve.png"): _draw(certificate, answered),
+    }
     if worked:
-        data.write_table(table.drop(columns="image", errors="ignore"), answers)
-        paths.append(answers)
-    certificate.save(config.output)  # last, so that a command that fails leaves the old one
+        contents[answers] = data.as_parquet(table.drop(columns="image", errors="ignore"))
+    paths = write_together(contents)
     print(certificate.explain(), *_grounds(questions, table, plan), "", *paths, sep="\n")
 
 
@@ -74,13 +77,12 @@ def _read(config: Config) -> pd.DataFrame:
     return make_pool(table, config)
 
 
-def _draw(certificate: Certificate, answered: pd.DataFrame, output: Path) -> Path:
+def _draw(certificate: Certificate, answered: pd.DataFrame) -> bytes:
     uncertainty = sign(certificate.direction) * certificate.score(answered)
     curve = risk_curve(uncertainty, answered["correct"], certificate.delta)
     figure = cast(Figure, plot_certificate(curve, certificate).figure)
-    with replacing(path := output.with_suffix(".curve.png")) as temporary:
-        figure.savefig(temporary, format="png")
-    return path
+    figure.savefig(png := io.BytesIO(), format="png")
+    return png.getvalue()
 
 
 def _grounds(questions: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[str]:

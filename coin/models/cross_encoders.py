@@ -13,6 +13,7 @@ from coin.models.labels import label_order
 from coin.models.loading import pick_device, reading, source
 from coin.models.memory import in_batches
 from coin.models.products import tune_for_cpu
+from coin.models.prompts import control_tokens, defuse
 from coin.models.revisions import read_config
 from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
@@ -27,13 +28,11 @@ class PairModel:
         device = pick_device(hardware.device)
         self.order = label_order(model.name, read_config(model), entailment)
         with reading(model):
-            self.encoder = CrossEncoder(
+            encoder = CrossEncoder(
                 model.name, device=device, model_kwargs={"dtype": model.dtype}, **source(model)
             )
-        self.network, self.tokenizer = (
-            tune_for_cpu(self.encoder.model.eval()),
-            self.encoder.tokenizer,
-        )
+        self.network, self.tokenizer = tune_for_cpu(encoder.model.eval()), encoder.tokenizer
+        self.control_tokens = control_tokens(self.tokenizer)
         _skip_unused_work(self.network)
         self.context = min(self.tokenizer.model_max_length, 512)
         self.block = 1024 if device == "cpu" else 32768  # tokens in a batch
@@ -61,6 +60,7 @@ class PairModel:
 
     def _texts(self, pair: Pair) -> tuple[str, str]:
         """The question before each answer. If it must, it loses its start: answers survive."""
+        pair = Pair(*(defuse(text, self.control_tokens) for text in pair))
         question = pair.question
         if len("".join([question, *pair]).encode()) > self.context - 8:  # else it surely fits
             tokens = [self.tokenizer.tokenize(text, verbose=False) for text in pair]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -56,6 +57,8 @@ def reading(model: Model) -> Iterator[None]:
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:400]
         raise CoinError(f"Cannot load the model {model.name}: {cause}") from error
+    except pickle.UnpicklingError as error:  # torch's own message advises running the code
+        raise CoinError(f"The weights of {model.name} are damaged, or hold code.") from error
     except torch.OutOfMemoryError as error:
         raise CoinError(OUT_OF_MEMORY) from error
     finally:

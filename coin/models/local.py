@@ -113,7 +113,7 @@ class LocalModel:
 
         def size_at(job: _Job) -> int:
             # Past these sizes a batch is no faster, and only keeps finished work waiting.
-            useful = (64 if packs else 4 if job.question.image else 32) * (16 if on_gpu else 1)
+            useful = (4 if job.question.image else 32) * (2 if packs else 1) * (16 if on_gpu else 1)
             rows = settings.beams + settings.samples if new_tokens > 1 else 1
             fits = memory // self._bytes(job.length, rows, new_tokens, packs)
             return self.hardware.batch_size or min(useful, fits)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
+from typing import Any
 
 Message = dict[str, str]
 
@@ -26,12 +27,8 @@ class Question:
         """Enough of the text to find the question from an error message."""
         return repr(self.text if len(self.text) <= 60 else self.text[:60] + "…")
 
-    def defused(self, control_tokens: re.Pattern[str]) -> "Question":
-        """With a space inside each control token, so that a user's text stays text."""
-        text, *choices = (
-            control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", part)
-            for part in (self.text, *self.choices)
-        )
+    def defused(self, tags: re.Pattern[str]) -> "Question":
+        text, *choices = (defuse(part, tags) for part in (self.text, *self.choices))
         return replace(self, text=text, choices=choices)
 
     def stream(self, seed: int, sample: int) -> int:
@@ -79,6 +76,17 @@ class Prompt:
 def _ask(text: str, choices: Sequence[str]) -> str:
     options = (f"{ascii_uppercase[index]}. {choice}" for index, choice in enumerate(choices))
     return "\n".join([text, *options])
+
+
+def defuse(text: str, tags: re.Pattern[str]) -> str:
+    """With a space inside each control token, so that a user's text stays text."""
+    return tags.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+
+
+def control_tokens(tokenizer: Any) -> re.Pattern[str]:
+    added = tokenizer.added_tokens_decoder.values()
+    tags = [token.content for token in added if token.special or token.content[0] in "<["]
+    return re.compile("|".join(map(re.escape, tags)) or "(?!)")
 
 
 def first_line(text: str) -> str:

@@ -12,7 +12,7 @@ from transformers import AutoProcessor, AutoTokenizer, PreTrainedConfig
 from coin.errors import CoinError
 from coin.models.loading import reading, source
 from coin.models.pictures import as_shown
-from coin.models.prompts import Prompt, Question, first_line
+from coin.models.prompts import Prompt, Question, control_tokens, first_line
 from coin.models.settings import Model
 
 THOUGHT = OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
@@ -130,6 +130,4 @@ class Codec:
 
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
-        added = self.tokenizer.added_tokens_decoder.values()
-        tags = [token.content for token in added if token.special or token.content[0] in "<["]
-        return re.compile("|".join(map(re.escape, tags)) or "(?!)")
+        return control_tokens(self.tokenizer)

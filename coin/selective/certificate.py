@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from coin.errors import CoinError
-from coin.files import replacing
+from coin.files import write_together
 from coin.selective.bounds import Flags, Floats, fewest_rows
 from coin.selective.inputs import Direction, NamedScores, as_numbers, sign
 from coin.selective.several import combine
@@ -119,14 +119,16 @@ class Certificate:
             "α must be chosen before looking at the results: confirm a new α on new labels.",
         ]
 
-    def save(self, path: str | Path) -> None:
-        """Write JSON atomically: a reader sees the old file or the new one, never a part."""
+    def as_json(self) -> bytes:
         try:
             text = json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise CoinError(f"The certificate's recipe must be plain JSON: {error}.") from None
-        with replacing(Path(path)) as temporary:
-            temporary.write_text(text + "\n")
+        return f"{text}\n".encode()
+
+    def save(self, path: str | Path) -> None:
+        """Write JSON atomically: a reader sees the old file or the new one, never a part."""
+        write_together({Path(path): self.as_json()})
 
     @classmethod
     def load(cls, path: str | Path) -> "Certificate":

@@ -53,6 +53,15 @@ def test_similarity_is_the_cross_encoders():
     assert found == pytest.approx(predict(STS, torch.nn.Sigmoid()), abs=1e-4)
 
 
+@pytest.mark.parametrize(("name", "tag"), [(NLI, "[SEP]"), (STS, "</s>")])
+def test_a_typed_separator_stays_text(name, tag):
+    model = load(name, entailment=name == NLI)
+    typed, plain = (
+        model.tokenizer(*model._texts(Pair(text, text, text)))["input_ids"] for text in (tag, "a")
+    )
+    assert typed.count(model.tokenizer.sep_token_id) == plain.count(model.tokenizer.sep_token_id)
+
+
 def test_labels_are_read_from_the_model(tmp_path):
     first = tiny.save_cross_encoder(tmp_path / "a", ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"])
     second = tiny.save_cross_encoder(tmp_path / "b", ["contradiction", "neutral", "entailment"])
