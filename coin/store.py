@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import time
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
@@ -107,8 +106,9 @@ class Store:
         """
         found, told = self._read(keys, enough), False
         rank, shards = shard()
-        while wanted := list(dict.fromkeys(key for key in keys if key not in found)):
-            ours = [key for key in wanted if zlib.crc32(key.encode()) % shards == rank]
+        distinct = list(dict.fromkeys(keys))
+        while wanted := [key for key in distinct if key not in found]:
+            ours = [key for key in distinct[rank::shards] if key not in found]
             with self._claim(ours or wanted) as free:
                 found |= self._read(wanted, enough)
                 if missing := [key for key in free if key not in found]:

@@ -27,7 +27,7 @@ def test_accelerate_divides_the_questions_and_leaves_the_table_unchanged(coin, t
     )
     assert ended.returncode == 0, ended.stderr
     shares = [int(share) for share in re.findall(r"generate: 0/(\d+)", ended.stderr)]
-    assert len(shares) == 2 and sum(shares) == 40
+    assert shares == [20, 20]
     assert ended.stdout.count("40 questions") == 2  # both processes end with the whole table
     assert ended.stdout.count("report.html") == 1  # and one writes it
 

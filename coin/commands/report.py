@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib
-
 from coin.report import load_runs, summary_text, write_report
 
 
@@ -16,7 +14,5 @@ class Config:
 
 def main(config: Config) -> None:
     results = load_runs(config.input)
-    # TrueType, which venues ask for. It is too slow to embed in each run's own figures.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        paths = write_report(results, config.output)
+    paths = write_report(results, config.output)
     print(summary_text(results), "", *paths, sep="\n")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -137,6 +137,7 @@ def save_figure(figure: Figure, stem: str | Path) -> list[Path]:
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
     with replacing(png) as temporary:
         figure.savefig(temporary, format="png")
-    with replacing(pdf) as temporary:  # With no date, the same run gives the same bytes.
+    # Venues ask for TrueType fonts. With no date, the same run gives the same bytes.
+    with replacing(pdf) as temporary, rc_context({"pdf.fonttype": 42}):
         figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
     return [png, pdf]
