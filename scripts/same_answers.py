@@ -19,13 +19,18 @@ options = parser.parse_args()
 model = load_model(options.model, options.dtype)
 questions = load_questions("trivia_qa", options.questions, options.data)
 prompt, settings = recipe().prompts["open"], replace(recipe().generation, samples=2)
-rows = {row["key"]: row for batch in model.answer(questions, prompt, settings) for row in batch}
 
+
+def answer(model):
+    return {row["key"]: row for rows in model.answer(questions, prompt, settings) for row in rows}
+
+
+rows, generated = answer(model), {}
 same, drift = 0, 0.0
 for question in questions:
     row = rows[question.key]
     (tokens,) = baseline.best_answers(model, [question], prompt, settings)
-    theirs = model.codec.answer(tokens, model.ends)
+    theirs = generated[question.key] = model.codec.answer(tokens, model.ends)
     logprob = baseline.plain_logprob(model, question, prompt, settings, tokens)
     if (theirs, len(tokens)) == (row["response"], row["response_tokens"]):
         same += 1
@@ -34,3 +39,8 @@ for question in questions:
         print(f"{row['response']!r} {row['response_logprob']:.4f}, but {theirs!r} {logprob:.4f}")
 print(f"{options.model}, {options.dtype}: {same} of {len(questions)} responses are the same.")
 print(f"Their log-probabilities differ from a plain forward pass by at most {drift:.1e}.")
+if options.dtype != "float32":
+    exact = answer(load_model(options.model))
+    ours = sum(row["response"] == rows[key]["response"] for key, row in exact.items())
+    theirs = sum(row["response"] == generated[key] for key, row in exact.items())
+    print(f"{ours} of ours and {theirs} of generate's equal the responses in float32.")

@@ -1,4 +1,4 @@
-"""The fastest of torch's float32 matrix products on a CPU, by shape. All are exact to rounding."""
+"""The fastest of torch's matrix products on a CPU, by shape. All are exact to rounding."""
 
 from functools import partial
 from typing import Any
@@ -16,11 +16,23 @@ def tune_for_cpu(network: Any) -> Any:
     # glibc hands freed memory back to the system, which then zeroes it anew for every layer. It
     # stops doing so for sizes up to that of a block that it has seen freed (see mallopt(3)).
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    if torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available():
-        for layer in network.modules():
-            if type(layer) is torch.nn.Linear and layer.weight.type() == "torch.FloatTensor":
-                layer.forward = partial(_product, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()):
+        return network
+    products = {"torch.FloatTensor": _product}  # these names are of tensors on the CPU
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        products["torch.BFloat16Tensor"] = _through_float32
+    for layer in network.modules():
+        if type(layer) is torch.nn.Linear and (product := products.get(layer.weight.type())):
+            layer.forward = partial(product, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
     return network
+
+
+def _through_float32(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A bfloat16 product sums in float32 anyway, and torch's emulation is ten times as slow."""
+    if input.numel() // input.shape[-1] <= 8:  # too few rows to repay converting the weights
+        return linear(input, weight, bias)
+    wide = _product(input.float(), weight.float(), None if bias is None else bias.float())
+    return wide.to(input.dtype)
 
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -19,3 +19,12 @@ def test_every_route_gives_the_plain_product(monkeypatch, onednn, shape, bias):
     assert "forward" in vars(tuned)
     torch.testing.assert_close(tuned(strided), plain(strided))
     assert tuned(strided).is_contiguous()
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+@torch.inference_mode()
+def test_bfloat16_is_rounded_once(rows):
+    torch.manual_seed(0)
+    plain, inputs = torch.nn.Linear(24, 40).bfloat16(), torch.randn(1, rows, 24).bfloat16()
+    found = products.tune_for_cpu(copy.deepcopy(plain))(inputs)
+    torch.testing.assert_close(found, plain.double()(inputs.double()).bfloat16())
