@@ -65,6 +65,13 @@ def llava_next():
     )
 
 
+def llava_with_a_window():
+    """It cannot be packed."""
+    config, processor = llava()
+    config.text_config = hf.MistralConfig(**TEXT, sliding_window=24)
+    return config, processor
+
+
 def idefics3():
     """SmolVLM's class. Its template writes BOS itself."""
     config = hf.Idefics3Config(
@@ -146,6 +153,18 @@ def model(request, saved):
 
 
 def test_a_batch_of_unlike_images_matches_generate(model):
+    assert_matches_generate(model, MIXED)
+
+
+@pytest.mark.parametrize(("build", "packs"), [(llava, True), (llava_with_a_window, False)])
+def test_answers_are_packed_unless_the_model_has_a_window(saved, build, packs):
+    model = tiny.load(saved(build))
+    assert_matches_generate(model, MIXED)
+    assert bool(model.pool.layers) == packs
+
+
+def test_images_read_in_one_padded_pass_as_on_a_gpu(model, monkeypatch):
+    monkeypatch.setattr("coin.models.local.tokens_per_pass", lambda device: 4096)
     assert_matches_generate(model, MIXED)
 
 
