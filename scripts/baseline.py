@@ -16,8 +16,9 @@ class LineBreak(StoppingCriteria):
 
 def generate(network, inputs, ends, line_breaks, settings, sample):
     """Each sequence's new tokens, and when sampling also its raw log-probability."""
-    start = network.generation_config.decoder_start_token_id
-    network.generation_config = GenerationConfig(decoder_start_token_id=start)
+    kept = ("decoder_start_token_id", "bos_token_id")
+    starts = {name: getattr(network.generation_config, name) for name in kept}
+    network.generation_config = GenerationConfig(**starts)
     if sample:
         mode = {"do_sample": True, "num_return_sequences": settings.samples, "top_k": 0}
         mode |= {"top_p": settings.top_p, "temperature": settings.temperature}
@@ -80,7 +81,9 @@ def plain_logprob(model, question, prompt, settings, tokens):
         shape = inputs["input_ids"].shape
         fills = {"input_ids": new, "attention_mask": torch.ones_like(new)}
         for name, value in inputs.items():
-            if value.shape == shape:
+            if name == "cross_attention_mask":
+                inputs[name] = torch.cat([value, *[value[:, -1:]] * len(tokens)], dim=1)
+            elif value.shape == shape:
                 inputs[name] = torch.cat([value, fills.get(name, torch.zeros_like(new))], dim=1)
         logits = model.network(**inputs).logits[:, shape[1] - 1 : -1]
     return logits.float().log_softmax(-1).gather(-1, new[..., None]).sum().item()

@@ -57,13 +57,10 @@ def main(config: Config) -> None:
     certificate = certify(scores, correct, config.alpha, config.delta, direction=directions)
     certificate = replace(certificate, recipe=describe(config, plan, questions))
 
-    contents = {
-        config.output: certificate.as_json(),
-        config.output.with_suffix(".curve.png"): _draw(certificate, answered),
-    }
+    contents = {config.output.with_suffix(".curve.png"): _draw(certificate, answered)}
     if worked:
         contents[answers] = data.as_parquet(table.drop(columns="image", errors="ignore"))
-    paths = write_together(contents)
+    paths = write_together(contents | {config.output: certificate.as_json()})
     print(certificate.explain(), *_grounds(questions, table, plan), "", *paths, sep="\n")
 
 

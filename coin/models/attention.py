@@ -4,7 +4,8 @@ Every token's keys and values are written once, to a slot of the pool. A questio
 then gather the slots of their prompt and ancestors, and attend together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -20,7 +21,10 @@ NOT_PLAIN = (
     "attn_logit_softcapping",
     "num_kv_shared_layers",
     "cross_attention_layers",
+    "keep_window_size",  # a learned mask
 )
+Write = Callable[[Module, Tensor, Tensor], tuple[Tensor, ...]]
+"""Store a layer's new keys and values, (tokens, heads, width) each. Returns all that it has."""
 
 
 def is_plain(model: PreTrainedModel, length: float) -> bool:
@@ -29,6 +33,9 @@ def is_plain(model: PreTrainedModel, length: float) -> bool:
         return False
     config, decoder = model.config.get_text_config(), model.get_decoder()
     layers = set(getattr(config, "layer_types", None) or ["full_attention"])
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope" and length > rope["original_max_position_embeddings"]:
+        return False  # one long prompt changes the frequencies of its whole pass
     return (
         getattr(decoder, "config", None) is config  # or `attending` would not reach it
         and all(part.is_backend_compatible() for part in (model, decoder))
@@ -54,25 +61,29 @@ def attending(model: PreTrainedModel, kind: str) -> Iterator[None]:
 class Pool:
     """Keys and values by slot. It outlives a batch, so that a run reads its instruction once."""
 
-    layers: dict[Module, tuple[Tensor, ...]] = field(default_factory=dict)
+    layers: dict[tuple[Module, int], tuple[Tensor, ...]] = field(default_factory=dict)
     size: int = 0
     held: Sequence[int] = ()
     """The tokens in the first slots: the last batch's first prompt."""
 
-    def write(self, layer: Module, first: int, *states: Tensor) -> tuple[Tensor, ...]:
-        """Store keys and values of shape (tokens, heads, width). Returns all of the layer's."""
-        stored, stop = (
-            self.layers.get(layer) or tuple(s[:0] for s in states),
-            first + len(states[0]),
-        )
-        if len(stored[0]) < stop:
-            grown = tuple(s.new_empty(2 * self.size, *s.shape[1:]) for s in states)
-            for new, old in zip(grown, stored, strict=True):
-                new[:first] = old[:first]
-            self.layers[layer] = stored = grown
-        for whole, part in zip(stored, states, strict=True):
-            whole[first:stop] = part
-        return stored
+    def writer(self, first: int) -> Write:
+        """For one pass, whose tokens take the slots from `first` on."""
+        calls: Counter[Module] = Counter()  # a layer may attend more than once
+
+        def write(layer: Module, *states: Tensor) -> tuple[Tensor, ...]:
+            calls[layer] += 1
+            key, stop = (layer, calls[layer]), first + len(states[0])
+            stored = self.layers.get(key) or tuple(part[:0] for part in states)
+            if len(stored[0]) < stop:
+                grown = tuple(part.new_empty(2 * self.size, *part.shape[1:]) for part in states)
+                for new, old in zip(grown, stored, strict=True):
+                    new[:first] = old[:first]
+                self.layers[key] = stored = grown
+            for whole, part in zip(stored, states, strict=True):
+                whole[first:stop] = part
+            return stored
+
+        return write
 
 
 class Lanes(NamedTuple):
@@ -86,8 +97,7 @@ class Lanes(NamedTuple):
 class Tree(NamedTuple):
     """The `tree` argument of a pass with TREE attention."""
 
-    pool: Pool
-    first: int  # the slot of the first new token
+    write: Write
     groups: list[Lanes]
     real: Tensor  # (tokens,): where each new token sits in the grids, flattened and joined
 
@@ -95,8 +105,7 @@ class Tree(NamedTuple):
 class Recording(NamedTuple):
     """The `recording` argument of a pass with RECORDED attention."""
 
-    pool: Pool
-    first: int
+    write: Write
     real: Tensor  # (rows, length): which tokens are not padding
 
 
@@ -104,7 +113,7 @@ def _tree_attention(
     layer: Module, query: Tensor, key: Tensor, value: Tensor, _: None, *, tree: Tree, **options: Any
 ) -> tuple[Tensor, None]:
     query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
-    keys, values = tree.pool.write(layer, tree.first, key, value)
+    keys, values = tree.write(layer, key, value)
     grids = [_attend(lanes, query, keys, values, options.get("scaling")) for lanes in tree.groups]
     return torch.cat(grids).index_select(0, tree.real.to(query.device))[None], None
 
@@ -133,7 +142,7 @@ def _recorded_attention(
 ) -> tuple[Tensor, None]:
     """The stock attention, under the model's own mask, leaving its keys and values in the pool."""
     key, value = (s.transpose(1, 2)[recording.real.to(s.device)] for s in states[1:3])
-    recording.pool.write(layer, recording.first, key, value)
+    recording.write(layer, key, value)
     return AttentionInterface()["sdpa"](layer, *states, **options)
 
 

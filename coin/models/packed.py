@@ -67,7 +67,7 @@ class PackedDecoder:
             groups.append(Lanes(put(queries), put(visible), additive))
             cells.append(queries.ravel())
         real = np.unique(np.concatenate(cells), return_index=True)[1]  # padding comes after
-        return Tree(self.pool, int(first), groups, put(real))
+        return Tree(self.pool.writer(int(first)), groups, put(real))
 
     def _forward(
         self, tokens: list[int], positions: Tensor, tree: Tree, logits_to_keep: list[int] | int = 0
@@ -130,7 +130,7 @@ class ImageDecoder(PackedDecoder):
     def start(self) -> Iterator[Tensor]:
         self.pool.held, self.pool.size, lengths, last_positions = (), 0, [], []
         for inputs in self.batches:
-            recording = Recording(self.pool, self.pool.size, inputs["attention_mask"].bool())
+            recording = Recording(self.pool.writer(self.pool.size), inputs["attention_mask"].bool())
             positions = prompt_positions(self.model, inputs)
             self.pool.size += int(recording.real.sum())
             lengths += recording.real.sum(-1).tolist()

@@ -13,6 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+from coin.errors import CoinError
+
 Batch = dict[str, Any]
 """What a tokenizer or a processor makes of some prompts, padded."""
 
@@ -38,6 +40,8 @@ class _Rows:
     def _forward(self, **inputs: Any) -> Tensor:
         output = self.model(**inputs, attention_mask=self.mask, use_cache=self.keep_cache)
         self.cache = output.get("cache")
+        if self.keep_cache and self.cache is None:
+            raise CoinError(f"{self.model.name_or_path} keeps no cache that beams could share.")
         return output.logits[:, -1]
 
 
@@ -56,7 +60,12 @@ class RowDecoder(_Rows):
         new = self._follow(parents, tokens)
         self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
         self.positions = self.positions[..., parents, -1:] + 1
-        yield self._forward(input_ids=new, position_ids=self.positions, cache=self.cache)
+        # Where images are seen through cross-attention, a new token sees what the last one did.
+        seen = self.inputs.get("cross_attention_mask")
+        self.inputs = {} if seen is None else {"cross_attention_mask": seen[parents, -1:]}
+        yield self._forward(
+            **self.inputs, input_ids=new, position_ids=self.positions, cache=self.cache
+        )
 
 
 class Seq2SeqDecoder(_Rows):
@@ -73,7 +82,9 @@ class Seq2SeqDecoder(_Rows):
             states += self.model.get_encoder()(**inputs).last_hidden_state.unbind()
             masks += inputs["attention_mask"].unbind()
         self.encoded, self.mask = (pad_sequence(rows, batch_first=True) for rows in (states, masks))
-        first = self.model.generation_config.decoder_start_token_id
+        declared = self.model.generation_config
+        first = declared.decoder_start_token_id
+        first = declared.bos_token_id if first is None else first
         yield self._decode(self.mask.new_full((len(masks), 1), first), cache=None)
 
     def advance(self, parents: list[int], tokens: list[int]) -> Iterator[Tensor]:

@@ -12,9 +12,11 @@ import torch
 import transformers as hf
 from huggingface_hub import constants
 
+from coin.errors import CoinError
 from coin.models import footprint
 from coin.models.attention import is_plain
 from coin.models.cross_encoders import PairModel
+from coin.models.prompts import Question
 from coin.models.settings import Hardware, Model
 from coin.pairs import Pair
 
@@ -34,6 +36,8 @@ TEXT_MODELS = {  # name: (config, whether it can be packed)
     "mistral, narrow window": (lambda: hf.MistralConfig(**S, sliding_window=16), False),
     "gemma2": (lambda: hf.Gemma2Config(**S, head_dim=8, sliding_window=16), False),
     "lfm2, hybrid": (lambda: hf.Lfm2Config(**S, layer_types=["conv", "full_attention"]), False),
+    "diffllama, which attends twice": (lambda: hf.DiffLlamaConfig(**S), True),
+    "doge, a learned mask": (lambda: hf.DogeConfig(**S), False),
     "gpt2": (lambda: hf.GPT2Config(**S), None),
     "t5": (lambda: hf.T5Config(**T5, num_heads=4, decoder_start_token_id=0), False),
 }
@@ -57,6 +61,28 @@ def test_text_model_matches_generate(name, tmp_path):
     assert packs in (None, is_plain(model.network, 200))
     assert_matches_generate(model, tiny.QUESTIONS)
     assert footprint.measure(model.model) == (4 * model.network.num_parameters(), 0)
+
+
+def test_a_long_prompt_leaves_no_long_rope_behind(tmp_path):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+    config = hf.Phi3Config(**S, rope_parameters=rope, original_max_position_embeddings=150)
+    model = tiny.load(tiny.save_language_model(tmp_path, config), batch_size=1)
+    assert is_plain(model.network, 150)
+    assert_matches_generate(model, [Question("long", "Why? " * 40), *tiny.QUESTIONS[:2]])
+
+
+def test_a_decoder_with_no_start_token_starts_from_bos(tmp_path):
+    config = hf.T5Config(**T5, num_heads=4, decoder_start_token_id=0)
+    model = tiny.load(tiny.save_language_model(tmp_path, config))
+    model.network.generation_config.update(decoder_start_token_id=None, bos_token_id=0)
+    assert_matches_generate(model, tiny.QUESTIONS[:2])
+
+
+def test_a_model_with_no_cache_is_refused(tmp_path):
+    config = hf.RwkvConfig(vocab_size=tiny.VOCABULARY, hidden_size=32, num_hidden_layers=2)
+    model = tiny.load(tiny.save_language_model(tmp_path, config))
+    with pytest.raises(CoinError, match="keeps no cache"):
+        list(model.answer(tiny.QUESTIONS, tiny.PROMPT, tiny.SETTINGS))
 
 
 def save_bin(network, folder):

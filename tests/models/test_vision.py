@@ -72,6 +72,18 @@ def llava_with_a_window():
     return config, processor
 
 
+def mllama():
+    """It sees tiles through cross-attention, and some of them are padding."""
+    tower = {"num_global_layers": 1, "attention_heads": 2, "intermediate_layers_indices": [0]}
+    config = hf.MllamaConfig(
+        vision_config=TOWER | tower | {"vision_output_dim": 32},
+        text_config=TEXT | {"cross_attention_layers": [1], "pad_token_id": 1},
+        image_token_index=IMAGE,
+    )
+    pixels = hf.MllamaImageProcessorPil(size={"height": 16, "width": 16})
+    return config, hf.MllamaProcessor(pixels, words("<|image|>"), template("<|image|>"))
+
+
 def idefics3():
     """SmolVLM's class. Its template writes BOS itself."""
     config = hf.Idefics3Config(
@@ -161,6 +173,14 @@ def test_answers_are_packed_unless_the_model_has_a_window(saved, build, packs):
     model = tiny.load(saved(build))
     assert_matches_generate(model, MIXED)
     assert bool(model.pool.layers) == packs
+
+
+def test_images_seen_through_cross_attention(saved):
+    model = tiny.load(saved(mllama))
+    for name, gate in model.network.named_parameters():
+        if name.endswith("_gate"):  # they start shut
+            gate.data.fill_(1)
+    assert_matches_generate(model, PICTURES)
 
 
 def test_images_read_in_one_padded_pass_as_on_a_gpu(model, monkeypatch):
