@@ -175,12 +175,18 @@ def test_answers_are_packed_unless_the_model_has_a_window(saved, build, packs):
     assert bool(model.pool.layers) == packs
 
 
-def test_images_seen_through_cross_attention(saved):
+def test_images_seen_through_cross_attention(saved, monkeypatch):
     model = tiny.load(saved(mllama))
     for name, gate in model.network.named_parameters():
         if name.endswith("_gate"):  # they start shut
             gate.data.fill_(1)
     assert_matches_generate(model, PICTURES)
+    monkeypatch.setattr(model.codec, "answer", lambda tokens, ends: tokens)
+    rows = tiny.by_key(model.answer(PICTURES, tiny.PROMPT, tiny.SETTINGS))
+    for question in PICTURES:
+        tokens, logprob = (rows[question.key][name][0] for name in ("samples", "sample_logprobs"))
+        plain = baseline.plain_logprob(model, question, tiny.PROMPT, tiny.SETTINGS, tokens)
+        assert logprob == pytest.approx(plain, abs=1e-3)
 
 
 def test_images_read_in_one_padded_pass_as_on_a_gpu(model, monkeypatch):
