@@ -241,9 +241,9 @@ def limit(data):
     ):
         model, questions = w.load_model(name), w.load_questions(dataset, size, data)
         started = time.perf_counter()
-        operations = w.count_operations(model, questions)
+        tokens, operations = w.count_work(model, questions)
         print(
-            f"{name}, {dataset}: {model.pool.size / size:.0f} tokens, whose products would take "
+            f"{name}, {dataset}: {tokens / size:.0f} tokens, whose products would take "
             f"{operations / rate / size:.2f} s; generation takes "
             f"{(time.perf_counter() - started) / size:.2f} s"
         )

@@ -56,18 +56,20 @@ def our_generation(name, questions, beams=5):
     return lambda: list(respond(questions, *settings_for(questions, beams)))
 
 
-def count_operations(model, questions):
-    """The floating-point operations of the linear layers, while `model` answers."""
+def count_work(model, questions):
+    """The tokens read, and the linear layers' floating-point operations, while `model` answers."""
     import torch
 
-    counts = []
+    tokens, counts = [], []
+    embedding = model.network.get_input_embeddings()
+    embedding.register_forward_pre_hook(lambda _, inputs: tokens.append(inputs[0].numel()))
     for layer in model.network.modules():
         if isinstance(layer, torch.nn.Linear):
             layer.register_forward_hook(
                 lambda layer, _, output: counts.append(2 * output.numel() * layer.in_features)
             )
     list(model.answer(questions, *settings_for(questions, 5)))
-    return sum(counts)
+    return sum(tokens), sum(counts)
 
 
 def their_generate(name, questions, batch, sample):
