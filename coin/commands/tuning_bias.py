@@ -84,9 +84,7 @@ def main(config: Config) -> None:
         )
 
     contents = {output / "config.yaml": as_yaml(config)}
-    contents |= {
-        output / f"{stem}.parquet": t.to_parquet(index=False) for stem, t in tables.items()
-    }
+    contents |= {output / f"{stem}.parquet": data.as_parquet(t) for stem, t in tables.items()}
     paths = write_together(contents, [output / "selective.parquet"])  # so that two runs never mix
     paths.append(write_bias_report(tables["bias"], tables.get("selective"), source, config, output))
     heading = "Tuning bias in percentage points, ± one standard error"
